@@ -87,6 +87,7 @@ class Trial(Struct, tag="trial", omit_defaults=True, gc=False):
     execution: str | None = None  # the plugin's id for it, in its own file and in JUnit alike
     fingerprint: str | None = None  # a digest that tells apart trials whose fields are all equal
     subject: str | None = None  # a digest of the task, where equal ids may be different tests
+    confirm: bool = True  # False: its mark asks for its tags to be believed, whatever was called
 
 
 class RunInfo(Struct, tag="run", omit_defaults=True):
