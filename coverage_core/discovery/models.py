@@ -57,8 +57,6 @@ def is_at_hand(mode: Mode) -> bool:
 
 
 def load_encoder(mode: Mode, progress: Progress | None = None) -> Encoder:
-    from tokenizers import Tokenizer, Truncation
-
     if mode == "multilingual" and not has_multilingual_extra():
         raise SkillcovError(
             tr("The multilingual model needs an extra: pip install “skillcov[multilingual]”")
@@ -69,7 +67,7 @@ def load_encoder(mode: Mode, progress: Progress | None = None) -> Encoder:
     weights, vocabulary = (_fetch(model, file, progress) for file in (model.weights, _TOKENIZER))
     try:
         states_of = _onnx(weights) if mode == "english" else _bert(weights)
-        settings = Tokenizer.from_file(vocabulary)
+        tokenizer = _tokenizer(vocabulary)
     except Exception as error:  # these libraries raise no common kind
         raise SkillcovError(
             tr(
@@ -79,8 +77,6 @@ def load_encoder(mode: Mode, progress: Progress | None = None) -> Encoder:
                 problem=str(error).partition("\n")[0],
             )
         ) from None
-    settings.padding, settings.truncation = None, Truncation(_MOST_TOKENS)
-    tokenizer = settings.compile()
 
     def encode(texts: Sequence[str]) -> Array:
         tokens = [encoding.ids for encoding in tokenizer.encode_batch(list(texts))]
@@ -96,6 +92,19 @@ def load_encoder(mode: Mode, progress: Progress | None = None) -> Encoder:
         return unit(vectors)
 
     return encode
+
+
+def _tokenizer(path: str) -> Any:
+    """Load a tokenizer with either API: `transformers` holds `tokenizers` below 1.0."""
+    import tokenizers
+
+    tokenizer = tokenizers.Tokenizer.from_file(path)
+    if hasattr(tokenizer, "compile"):
+        tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(_MOST_TOKENS)
+        return tokenizer.compile()
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_MOST_TOKENS)
+    return tokenizer
 
 
 def _batches(lengths: list[int], size: int) -> list[list[int]]:
