@@ -1,6 +1,5 @@
 """Building blocks for the models of hand-written files."""
 
-import re
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
@@ -14,6 +13,7 @@ from pydantic import (
 
 from coverage_core.language import tr
 from coverage_core.masking import Masker
+from coverage_core.regexes import timed_regex
 
 Item = TypeVar("Item")
 
@@ -48,12 +48,8 @@ def masker_of(info: ValidationInfo) -> Masker:
 
 
 def checked_regex(regex: str) -> str:
-    try:
-        re.compile(regex)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise ValueError(
-            tr("“{regex}” is not a regular expression: {problem}.", regex=regex, problem=error)
-        ) from None
+    """Return the expression, or raise a `ValueError` that says what is wrong with it."""
+    timed_regex(regex)
     return regex
 
 
