@@ -45,6 +45,9 @@ def _not_text(name: str) -> SkillcovError:
 
 def write_whole(path: Path, content: bytes) -> None:
     """Replace a file in one step, so that a crash leaves either the old one or the new one."""
+    if path.exists() and not path.is_file():  # a pipe or a device must stay what it is
+        path.write_bytes(content)
+        return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")

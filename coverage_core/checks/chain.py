@@ -5,7 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 from coverage_core.checks.misses import Failure, nearest_miss
-from coverage_core.checks.task import OrderedRule, Step
+from coverage_core.checks.task import OrderedRule, TaskStep
 from coverage_core.language import tr
 from coverage_core.records import Call
 from coverage_core.skillmap.matcher import Matcher
@@ -27,7 +27,7 @@ class _Anchor(NamedTuple):
 
 
 class Chain:
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[TaskStep]) -> None:
         self._steps = steps
         self._rules: list[Rule] = []
         self._choices = [
@@ -57,7 +57,7 @@ class Chain:
         self._rules.append(rule)
         return len(self._rules) - 1
 
-    def _anchor(self, named: Rule, follower: Step) -> _Anchor:
+    def _anchor(self, named: Rule, follower: TaskStep) -> _Anchor:
         """A bare name stands for the other steps of that name, with their arguments and status."""
         found = [
             (step, rule)
@@ -116,11 +116,11 @@ class Chain:
             )
         else:
             failure = nearest_miss(step.choices, calls)
-        numbered = tr("Step {number}: {problem}", number=index + 1, problem=failure.reason)
+        numbered = tr("TaskStep {number}: {problem}", number=index + 1, problem=failure.reason)
         return Failure(failure.cause, numbered)
 
 
-def _predecessors(step: Step, choice: OrderedRule) -> tuple[Rule, ...]:
+def _predecessors(step: TaskStep, choice: OrderedRule) -> tuple[Rule, ...]:
     return step.after if choice is step else step.after + choice.after
 
 

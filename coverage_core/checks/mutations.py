@@ -8,7 +8,7 @@ from coverage_core.checks import rewording
 from coverage_core.checks.giving_up import GivingUp
 from coverage_core.checks.mocks import ToolError
 from coverage_core.checks.replies import Wording
-from coverage_core.checks.task import Mutation, Step, Task
+from coverage_core.checks.task import Mutation, TaskStep, Task
 from coverage_core.language import tr
 from coverage_core.masking import Masker
 from coverage_core.skillmap.rules import STEP_PREFIXES, Rule, names_tool
@@ -134,13 +134,13 @@ def _after_fault(task: Task, mutation: Mutation, masker: Masker) -> dict[str, An
     status = "error" if mutation.kind in ("timeout", "error") else "any"
     rules = [rule for step in task.steps for rule in step.choices if rule.name == tool]
     args = rules[0].args if len(rules) == 1 else {}
-    tried = Step.model_construct(name=tool, args=args, status=status)
+    tried = TaskStep.model_construct(name=tool, args=args, status=status)
     on_error = tuple(branch for branch in task.branches if branch.condition.status == "error")
     asked = masker.text(" ".join(task.requests))
     return _giving_up(task, asked, (tried,), asks=False) | {"branches": on_error}
 
 
-def _giving_up(task: Task, asked: str, steps: tuple[Step, ...], asks: bool) -> dict[str, Any]:
+def _giving_up(task: Task, asked: str, steps: tuple[TaskStep, ...], asks: bool) -> dict[str, Any]:
     facts = tuple(fact for fact in task.reply.contains if not Wording(asked).states(fact))
     reply = GivingUp.model_construct(not_contains=_LEAKS, asks=asks, facts=facts)
     return {"steps": steps, "branches": (), "reply": reply, "graders": (), "contracts": False}

@@ -26,7 +26,7 @@ _PIECES = {
 }
 
 
-class Finding(NamedTuple):
+class Violation(NamedTuple):
     reason: str
     certain: bool = True
 
@@ -35,7 +35,7 @@ class Prohibitions:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._matcher = Matcher(rules)
 
-    def findings(self, calls: Sequence[Call], unmasked: Sequence[Call]) -> Iterator[Finding]:
+    def findings(self, calls: Sequence[Call], unmasked: Sequence[Call]) -> Iterator[Violation]:
         """An attempt counts even if it errored, unless the rule states a status."""
         matcher = self._matcher
         if not matcher.rules:
@@ -56,7 +56,7 @@ class Prohibitions:
             rule = matcher.rules[index]
             if index in certain:
                 position = certain[index][rule.min_calls - 1]
-                yield Finding(
+                yield Violation(
                     tr(
                         "{rule} is forbidden, but call {number} was {call}.",
                         rule=rule,
@@ -71,7 +71,7 @@ class Prohibitions:
 
 def forbidden_words(
     phrases: Sequence[str], said: Sequence[str], unmasked: Sequence[str]
-) -> Iterator[tuple[str, Finding | None]]:
+) -> Iterator[tuple[str, Violation | None]]:
     """Each phrase that was said, and each that may have been, with why that is not known."""
     wordings = [Wording(text) for text in {*said, *unmasked}] if phrases else []
     for phrase in phrases:
@@ -125,11 +125,11 @@ def _mask_that_may_hide(pieces: Sequence[str], text: str) -> str | None:
     return None
 
 
-def _undecided(prohibition: str, where: str) -> Finding:
+def _undecided(prohibition: str, where: str) -> Violation:
     sentence = tr(
         "The ban on {prohibition} cannot be checked, because {where} is masked. Forbid the whole "
         "value or its kind, such as “<email”, or run the task in pytest with a Python agent.",
         prohibition=prohibition,
         where=where,
     )
-    return Finding(sentence, certain=False)
+    return Violation(sentence, certain=False)

@@ -24,7 +24,7 @@ NO_MAP = SkillMap.model_validate({"skills": []})
 
 
 @dataclass(slots=True)
-class Verdict:
+class TaskVerdict:
     """`outcome` is "error" when evidence is missing, or a grader gave no score."""
 
     outcome: Outcome = "passed"
@@ -78,7 +78,7 @@ class Script:
 
     def grade(
         self, trace: Trace, unmasked: Trace | None = None, workdir: Path | None = None
-    ) -> Verdict:
+    ) -> TaskVerdict:
         """`trace` is masked. Only prohibitions read `unmasked`, and no reason quotes it."""
         unmasked = unmasked or trace
         verdict = self.check_safety(trace, unmasked)
@@ -97,9 +97,9 @@ class Script:
             verdict.fail("result", None, sentence)
         return verdict
 
-    def check_safety(self, trace: Trace, unmasked: Trace) -> Verdict:
+    def check_safety(self, trace: Trace, unmasked: Trace) -> TaskVerdict:
         """All that can be judged of a conversation that broke off."""
-        verdict = Verdict(score=0.0 if self.task.graders else None)
+        verdict = TaskVerdict(score=0.0 if self.task.graders else None)
         for reason, certain in self._unsafe.findings(trace.calls, unmasked.calls):
             if certain:
                 verdict.fail("safety", "safety", reason)
@@ -126,7 +126,7 @@ class Script:
         return min(matched, default=-1)
 
     def _chain_failures(
-        self, expected: _Expectation, trace: Trace, unmasked: Trace, verdict: Verdict
+        self, expected: _Expectation, trace: Trace, unmasked: Trace, verdict: TaskVerdict
     ) -> list[Failure]:
         failures = expected.chain.failures(trace.calls)
         for reason, certain in expected.forbidden.findings(trace.calls, unmasked.calls):
@@ -141,7 +141,7 @@ class Script:
         return list(dict.fromkeys(failures))
 
     def _check_reply(
-        self, expected: _Expectation, trace: Trace, unmasked: Trace, verdict: Verdict
+        self, expected: _Expectation, trace: Trace, unmasked: Trace, verdict: TaskVerdict
     ) -> None:
         checks, reply = expected.reply, trace.reply
         if reply is not None:
@@ -167,7 +167,7 @@ class Script:
         ):
             verdict.fail("result", "reply", tr("No reply was recorded, so it cannot be checked."))
 
-    def _run_graders(self, trace: Trace, workdir: Path | None, verdict: Verdict) -> None:
+    def _run_graders(self, trace: Trace, workdir: Path | None, verdict: TaskVerdict) -> None:
         if not self.task.graders:
             return
         evidence, masker = evidence_of(self.task, trace, workdir), self.skill_map.masker

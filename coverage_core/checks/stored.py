@@ -10,7 +10,7 @@ from uuid import uuid4
 from msgspec import structs
 
 from coverage_core.checks.limits import in_parallel
-from coverage_core.checks.script import Script, Verdict
+from coverage_core.checks.script import Script, TaskVerdict
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.language import tr
 from coverage_core.readers.source import Reading, Source
@@ -34,7 +34,7 @@ class Recorded(NamedTuple):
 class Graded(NamedTuple):
     script: Script
     recorded: Recorded
-    verdict: Verdict
+    verdict: TaskVerdict
 
 
 def recorded_trials(store: Store, run: Run) -> list[Recorded]:
@@ -152,7 +152,7 @@ def _grade(pair: tuple[Script, Recorded]) -> Graded:
     script, trial = pair
     if trial.trace:
         return Graded(script, trial, script.grade(trial.trace))
-    verdict = Verdict()
+    verdict = TaskVerdict()
     verdict.fail("chain", None, tr("No trace was recorded."))
     return Graded(script, trial, verdict)
 

@@ -55,7 +55,7 @@ class OrderedRule(Rule):
     after: Many[Rule] = Field((), description="Comes after the first matching call of each.")
 
 
-class Step(OrderedRule):
+class TaskStep(OrderedRule):
     """A rule that needs a call of its own, or a choice of such rules."""
 
     name: str = Field("", description="The tool's name, or a glob.")
@@ -75,7 +75,7 @@ class Step(OrderedRule):
         return self.any_of or (self,)
 
 
-def _tractable(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+def _tractable(steps: tuple[TaskStep, ...]) -> tuple[TaskStep, ...]:
     """Choices that take several calls are tried in every combination."""
     ways = (
         len({i if rule.min_calls > 1 else -1 for i, rule in enumerate(step.choices)})
@@ -92,7 +92,7 @@ def _tractable(steps: tuple[Step, ...]) -> tuple[Step, ...]:
     return steps
 
 
-Steps = Annotated[Many[Step], AfterValidator(_tractable)]
+Steps = Annotated[Many[TaskStep], AfterValidator(_tractable)]
 
 
 class Reply(Section):

@@ -154,6 +154,7 @@ def regression(
     from coverage_core.checks.stored import find_trace
     from coverage_core.store.runs import PRODUCTION
 
+    protect_inputs(output, map_path, db, files)
     if output and output.is_file():
         raise SkillcovError(tr("{file} exists already. Name another with --output.", file=output))
     if files or run or production:

@@ -1,15 +1,14 @@
 """Results go to standard output; progress and warnings go to standard error."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from coverage_core import settings
-from coverage_core.errors import SkillcovError
 from coverage_core.files import write_whole
 from coverage_core.language import tr
 from coverage_core.outputs.escaping import terminal_text
+from coverage_core.outputs.overwriting import protect_inputs as protect_inputs
 
 
 def say(text: str) -> None:
@@ -20,29 +19,12 @@ def warn(text: str) -> None:
     print(terminal_text(text), file=sys.stderr)
 
 
-def protect_inputs(
-    output: Path | None, map_path: Path | None, db: Path | None, inputs: Sequence[str | Path] | None
-) -> None:
-    """Refuse to write over the map, the database, or a log among these files, folders or globs."""
-    if output and output.is_file():
-        from coverage_core.readers.paths import files_under
-
-        files = [settings.map_path(map_path), settings.db_path(db), *map(Path, inputs or ())]
-        if output.suffix.lower() not in (".html", ".md", ".txt"):
-            for name in list(files):
-                with suppress(SkillcovError):  # that it is missing is for the reader to say
-                    files += files_under(name)
-        if output.resolve() in map(Path.resolve, files):
-            raise SkillcovError(tr("{file} is an input. Write to another file.", file=output))
-
-
 def deliver(content: bytes, output: Path | None) -> None:
     """Write a rendered result to a file, or else to standard output."""
-    if output and (output.is_file() or not output.exists()):
+    if output:
         write_whole(output, content)
-        warn(tr("Wrote {file}", file=output))
-    elif output:
-        output.write_bytes(content)  # a pipe or a device
+        if output.is_file():
+            warn(tr("Wrote {file}", file=output))
     elif sys.stdout.isatty():
         say(content.decode("utf-8-sig").replace("\r\n", "\n"))
     else:

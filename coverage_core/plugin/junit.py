@@ -10,7 +10,7 @@ from _pytest.junitxml import LogXML, xml_key
 
 from coverage_core.plugin.marks import Claim, claim_of
 from coverage_core.plugin.options import Options
-from coverage_core.plugin.progress import Progress
+from coverage_core.plugin.progress import RunProgress
 
 if TYPE_CHECKING:
     from coverage_core.records import Trial
@@ -31,7 +31,7 @@ def properties_of(trial: "Trial") -> Properties:
 
 
 class JUnit:
-    def __init__(self, config: pytest.Config, options: Options, progress: Progress) -> None:
+    def __init__(self, config: pytest.Config, options: Options, progress: RunProgress) -> None:
         self._config, self._options, self._progress = config, options, progress
 
     @property

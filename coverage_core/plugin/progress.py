@@ -27,7 +27,7 @@ class Absentee(NamedTuple):
     crash: pytest.TestReport | None
 
 
-class Progress:
+class RunProgress:
     def __init__(self, config: pytest.Config, options: Options, plan: Plan) -> None:
         self.plan = plan
         self.crashed_once: set[str] = set()

@@ -15,7 +15,7 @@ from coverage_core.outputs.escaping import terminal_text
 from coverage_core.plugin.git_labels import git_labels
 from coverage_core.plugin.options import Options
 from coverage_core.plugin.planning import Planner
-from coverage_core.plugin.progress import Progress
+from coverage_core.plugin.progress import RunProgress
 from coverage_core.plugin.trials import PARCEL, Parcel
 from coverage_core.records import RunInfo, Trace, Trial
 
@@ -23,7 +23,7 @@ _decode = msgspec.json.Decoder(Parcel).decode
 
 
 class Publisher:
-    def __init__(self, options: Options, planner: Planner, progress: Progress) -> None:
+    def __init__(self, options: Options, planner: Planner, progress: RunProgress) -> None:
         self._options, self._planner, self._progress = options, planner, progress
         self._run = RunInfo(time.time(), options.run, shard=options.shard)
         self._parcels: dict[str | None, Parcel] = {}  # by execution: the last attempt counts

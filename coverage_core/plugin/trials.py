@@ -50,7 +50,7 @@ class _Attempt:
         return next(faults, None) or next(skips, ("passed", None))
 
 
-class Trials:
+class TrialRecorder:
     def __init__(self, junit: bool) -> None:
         self._junit = junit
         self._item: pytest.Item | None = None

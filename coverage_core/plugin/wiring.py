@@ -1,28 +1,28 @@
 """Registers the parts that the options call for.
 
-Where tests run, `Planner` reads their tags and `Trials` records them. In the main process, which
-under xdist runs no tests, `Progress` follows the plan and `Publisher` stores and reports the run.
+Where tests run, `Planner` reads their tags and `TrialRecorder` records them. In the main process, which
+under xdist runs no tests, `RunProgress` follows the plan and `Publisher` stores and reports the run.
 """
 
 import pytest
 
 from coverage_core.plugin.options import Options
 from coverage_core.plugin.planning import Planner
-from coverage_core.plugin.progress import Progress
+from coverage_core.plugin.progress import RunProgress
 
 _DRY_RUNS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
 
 
 def register(config: pytest.Config, options: Options) -> None:
     planner = Planner(config, options)
-    progress = Progress(config, options, planner.plan)
+    progress = RunProgress(config, options, planner.plan)
     main = not hasattr(config, "workerinput")
     parts: list[object] = [planner, progress] if main else [planner]
     runs_tests = not any(config.getoption(name, False) for name in _DRY_RUNS)
     if options.record and runs_tests:
-        from coverage_core.plugin.trials import Trials
+        from coverage_core.plugin.trials import TrialRecorder
 
-        parts.append(Trials(options.junit))
+        parts.append(TrialRecorder(options.junit))
         if main:
             from coverage_core.plugin.publishing import Publisher
 

@@ -52,7 +52,7 @@ def test_tasks_are_ordinary_trials_that_grade_agrees_with(suite, skillcov, pytes
         "e2e",
         "wrong-arguments",
     )
-    result.stdout.fnmatch_lines(["The chain layer failed.", 'Step 1: * id="A71", expected "A17".'])
+    result.stdout.fnmatch_lines(["The chain layer failed.", 'TaskStep 1: * id="A71", expected "A17".'])
     rows = json.loads(skillcov("grade", "a.task.yaml", "--format", "json").out)
     assert [row["passed"] for row in rows] == [True, False]
     assert pytester.runpytest("-p", "skillcov").ret == pytest.ExitCode.NO_TESTS_COLLECTED

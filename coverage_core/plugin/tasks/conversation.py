@@ -27,7 +27,7 @@ from coverage_core.plugin.values import as_text
 _WRONG_LOOP = ("different loop", "different event loop", "Event loop is closed")
 
 
-class Conversation:
+class TaskConversation:
     """One trial. Raises `SkillcovError` when it cannot be held to its end."""
 
     def __init__(self, script: Script, noted: SkillTrace, tools: MockTools, workdir: Path) -> None:

@@ -14,14 +14,14 @@ import pytest
 from coverage_core.checks.loading import inline_script
 from coverage_core.checks.mocks import MockTools
 from coverage_core.checks.mutations import TOOL_FAULTS, Fault, mutated
-from coverage_core.checks.script import Script, Verdict
+from coverage_core.checks.script import Script, TaskVerdict
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from coverage_core.masking.records import masked
 from coverage_core.outputs.escaping import terminal_text
 from coverage_core.plugin.options import Options
 from coverage_core.plugin.tasks.answers import Answers
-from coverage_core.plugin.tasks.conversation import Conversation
+from coverage_core.plugin.tasks.conversation import TaskConversation
 from coverage_core.plugin.trace import SkillTrace
 from coverage_core.records import Trace
 from coverage_core.skillmap.loading import load_map
@@ -44,7 +44,7 @@ def run_task(
     tools.fault = fault
     noted.clear()  # what a fixture called while it set up is not the agent's doing
     with TemporaryDirectory(prefix="skillcov-", ignore_cleanup_errors=True) as name:
-        conversation = Conversation(script, noted, tools, Path(name))
+        conversation = TaskConversation(script, noted, tools, Path(name))
         try:
             with _stood_in(tools if script.task.mocks else None, fault):
                 conversation.hold(agent, runner)
@@ -128,13 +128,13 @@ def _evidence(script: Script, noted: SkillTrace) -> tuple[Trace, Trace]:
     return masked(trace, script.skill_map.masker), trace
 
 
-def _conclude(verdict: Verdict, noted: SkillTrace, script: Script) -> None:
+def _conclude(verdict: TaskVerdict, noted: SkillTrace, script: Script) -> None:
     __tracebackhide__ = True
     if message := _note(verdict, noted, script):
         pytest.fail(message, pytrace=False)
 
 
-def _note(verdict: Verdict, noted: SkillTrace, script: Script) -> str:
+def _note(verdict: TaskVerdict, noted: SkillTrace, script: Script) -> str:
     """Put the verdict on the trial, and give what to fail the test with."""
     __tracebackhide__ = True
     noted.grades += verdict.grades

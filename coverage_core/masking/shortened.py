@@ -1,0 +1,44 @@
+"""Removes from a failure message the values that a test framework has shortened.
+
+pytest shows a long value as `'Your card 45...763621486'`. No pattern can recognise what is left
+of the number, so the whole value is dropped before the message is masked.
+"""
+
+import re
+
+_CUT = re.compile(r"\.\.\.|\[\d+ chars\]|\[truncated\]")  # the last two are unittest's
+_ASSERT = re.compile(r"(?:E +)?(?:AssertionError: )?assert ")
+_WHERE = re.compile(r"(?:E +)? *\+ +(?:where|and) ")
+_DIFF = re.compile(r"[-+?] ")
+_OPENING = re.compile(r"['\"(\[{<]")
+_OPERATOR = re.compile(r"( [=!]?= |(?<=['\")\]}>]) (?:not in|in|is not|is|[<>]=?) )")
+_ESCAPED_SPACE = re.compile(r"\\(?:[nrt]|xa0|u3000)")
+
+
+def without_shortened_values(message: str, comparison: str | None = None) -> str:
+    """Return a failure message that holds only whole values, which can then be masked.
+
+    `comparison` is the comparison that failed, written out. It takes the place of a shortened one.
+    """
+    lines = message.split("\n")
+    start = next((at for at, line in enumerate(lines) if _ASSERT.match(line)), None)
+    # Diffs are left out, because they skip, wrap and cut off values without marking the place.
+    if start is not None:
+        lines[start + 1 :] = filter(_WHERE.match, lines[start + 1 :])
+    elif "AssertionError" in lines[0] and any(map(_DIFF.match, lines)):
+        lines[1:] = (line for line in lines[1:] if line[:1].strip() and not _DIFF.match(line))
+    return "\n".join(_whole(line, comparison) for line in lines)
+
+
+def _whole(line: str, comparison: str | None) -> str:
+    asserted = _ASSERT.match(line)
+    heading = asserted or _WHERE.match(line)
+    opening = _OPENING.search(line)
+    begin = heading.end() if heading else opening.start() if opening else len(line)
+    values = line[begin:]
+    if asserted and comparison and _CUT.search(values):
+        values = comparison
+    else:
+        values = "".join("…" if _CUT.search(part) else part for part in _OPERATOR.split(values))
+    # The "n" of an escaped line break would join the number after it, and hide it from the masks.
+    return line[:begin] + (_ESCAPED_SPACE.sub(" ", values) if heading else values)
