@@ -1,8 +1,17 @@
-"""The facts that readers and the pytest plugin hand to the store. Times are Unix seconds."""
+"""The facts that readers and the pytest plugin hand to the store. Times are Unix seconds.
 
-from typing import Literal
+Each record is defined here alone: its Arrow columns, its SQL columns and the fields to mask all
+derive from it. To store a further field, add it here with a default, and see `store/migrations.py`.
+"""
 
-from msgspec import Struct
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, inspect
+
+# A plain `str` is masked as free text. These three kinds are treated more gently.
+Id = Annotated[str, Meta(title="id")]  # two ids never share a mask, and their numbers are kept
+Name = Annotated[str, Meta(title="name")]  # the map refers to it, so the map's `mask:` spares it
+Digest = Annotated[str, Meta(title="digest")]  # made by skillcov, and never masked
 
 Status = Literal["ok", "error"]
 Outcome = Literal["passed", "failed", "error", "skipped"]
@@ -25,13 +34,13 @@ class Call(Struct, omit_defaults=True, gc=False):
     the kind "tool" is counted as a tool call.
     """
 
-    tool: str
+    tool: Name
     args: str | None = None  # JSON where the log had JSON, else the text as logged
     status: Status | None = None
     result: str | None = None
     started: float | None = None
     duration_ms: float | None = None
-    call_id: str | None = None
+    call_id: Id | None = None
     kind: Literal["tool", "agent", "skill"] = "tool"
 
 
@@ -43,18 +52,18 @@ class Trace(Struct, tag="trace", omit_defaults=True, gc=False):
     from the earliest of them, the reply from the latest.
     """
 
-    trace_id: str
+    trace_id: Id
     calls: list[Call] = []
     turns: list[str] = []  # what the user said; the first is the query
     reply: str | None = None
     started: float | None = None
     ended: float | None = None
-    model: str | None = None
+    model: Name | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
     test_id: str | None = None  # with `trial`, joins a result that names no trace
     trial: int | None = None
-    tags: list[str] = []  # they count for the result that it joins
+    tags: list[Name] = []  # they count for the result that it joins
     rank: int = 0
     earlier_replies: list[str] = []  # what the agent said before `reply`
 
@@ -62,7 +71,7 @@ class Trace(Struct, tag="trace", omit_defaults=True, gc=False):
 class Grade(Struct, gc=False):
     """What one grader said about a trial."""
 
-    name: str
+    name: Name
     score: float | None
     weight: float = 1.0
     reason: str | None = None
@@ -75,8 +84,8 @@ class Trial(Struct, tag="trial", omit_defaults=True, gc=False):
     outcome: Outcome | None  # None leaves it to `score` and the map's `pass_score`
     trial: int | None = None  # only where the source numbers its trials
     score: float | None = None
-    tags: list[str] = []
-    trace_id: str | None = None
+    tags: list[Name] = []
+    trace_id: Id | None = None
     retried: bool = False  # the first attempt failed
     message: str | None = None
     started: float | None = None
@@ -84,9 +93,9 @@ class Trial(Struct, tag="trial", omit_defaults=True, gc=False):
     grades: list[Grade] = []
     layer: Layer | None = None
     cause: Cause | None = None  # the first behaviour check that failed
-    execution: str | None = None  # the plugin's id for it, in its own file and in JUnit alike
-    fingerprint: str | None = None  # a digest that tells apart trials whose fields are all equal
-    subject: str | None = None  # a digest of the task, where equal ids may be different tests
+    execution: Digest | None = None  # the plugin's id for it, in its own file and in JUnit alike
+    fingerprint: Digest | None = None  # tells apart trials whose other fields are all equal
+    subject: Digest | None = None  # a digest of the task, where equal ids may be different tests
     confirm: bool = True  # False: its mark asks for its tags to be believed, whatever was called
 
 
@@ -98,3 +107,33 @@ class RunInfo(Struct, tag="run", omit_defaults=True):
     labels: dict[str, str] = {}
     partial: Literal["cut-short", "selection"] | None = None
     shard: tuple[int, int] | None = None  # this one, of so many
+
+
+def text_fields() -> dict[str, str]:
+    """Name each field that holds text, with its kind: "text", "id", "name" or "digest"."""
+    kinds = {}
+    for record in (Call, Trace, Grade, Trial):
+        for field in fields_of(record):
+            kind, title = field.type, "text"
+            while isinstance(kind, inspect.UnionType | inspect.ListType | inspect.Metadata):
+                if isinstance(kind, inspect.Metadata):
+                    kind, title = kind.type, (kind.extra_json_schema or {})["title"]
+                else:
+                    kind = kind.item_type if isinstance(kind, inspect.ListType) else kind.types[0]
+            if isinstance(kind, inspect.StrType):
+                kinds[field.name] = title
+    return kinds
+
+
+def fields_of(record: type[Struct]) -> tuple[inspect.Field, ...]:
+    """Return a record's fields, with their types and defaults."""
+    described = inspect.type_info(record)
+    assert isinstance(described, inspect.StructType)
+    return described.fields
+
+
+def bare_type(kind: inspect.Type) -> inspect.Type:
+    """Strip `| None` and annotations from the type of a field."""
+    if isinstance(kind, inspect.UnionType):
+        return bare_type(kind.types[0])
+    return bare_type(kind.type) if isinstance(kind, inspect.Metadata) else kind

@@ -7,40 +7,37 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct, inspect
 
 from coverage_core.readers.table import arrays
-from coverage_core.records import Trace
+from coverage_core.records import Call, Trace, bare_type, fields_of
 
-CALLS = pa.schema(
-    {
-        "trace_id": pa.string(),
-        "tool": pa.string(),
-        "args": pa.string(),
-        "status": pa.string(),
-        "result": pa.string(),
-        "started": pa.float64(),
-        "duration_ms": pa.float64(),
-        "call_id": pa.string(),
-        "kind": pa.string(),
-    }
-)
+_SCALARS = {
+    inspect.FloatType: pa.float64(),
+    inspect.IntType: pa.int64(),
+    inspect.BoolType: pa.bool_(),
+}
+
+
+def arrow_columns(record: type[Struct], *left_out: str) -> dict[str, pa.DataType]:
+    """Return the Arrow type of each field of a record."""
+    return {f.name: _arrow_type(f.type) for f in fields_of(record) if f.name not in left_out}
+
+
+def _arrow_type(kind: inspect.Type) -> pa.DataType:
+    kind = bare_type(kind)
+    if isinstance(kind, inspect.ListType):
+        return pa.list_(_arrow_type(kind.item_type))
+    if isinstance(kind, inspect.StructType):
+        return pa.struct(arrow_columns(kind.cls))
+    return _SCALARS.get(type(kind), pa.string())
+
+
+CALLS = pa.schema({"trace_id": pa.string()} | arrow_columns(Call))
+# The first turn has a column of its own, because most questions are about the query alone.
 TRACES = pa.schema(
-    {
-        "trace_id": pa.string(),
-        "query": pa.string(),
-        "later_turns": pa.list_(pa.string()),
-        "reply": pa.string(),
-        "started": pa.float64(),
-        "ended": pa.float64(),
-        "model": pa.string(),
-        "input_tokens": pa.int64(),
-        "output_tokens": pa.int64(),
-        "test_id": pa.string(),
-        "trial": pa.int64(),
-        "tags": pa.list_(pa.string()),
-        "rank": pa.int64(),
-        "earlier_replies": pa.list_(pa.string()),
-    }
+    arrow_columns(Trace, "calls", "turns")
+    | {"query": pa.string(), "later_turns": pa.list_(pa.string())}
 )
 
 

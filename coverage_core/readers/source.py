@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from coverage_core.readers.columns import Columns
 
 Record: TypeAlias = "Trace | Trial | RunInfo | Columns"
+UNNAMED = "no-id:"
 
 
 class BadRecord(Exception):
@@ -43,6 +44,12 @@ class Source:
         default_factory=list
     )  # of a table in many files; `name` is its folder
     companions: list[Path] = field(default_factory=list)  # files that it says belong to it
+    unnamed_count: int = 0
+
+    def unnamed(self) -> str:
+        """Return a stand-in id for the next trace that has none. The store gives it a real one."""
+        self.unnamed_count += 1
+        return f"{UNNAMED}{self.unnamed_count}"
 
     def open(self) -> BinaryIO:
         return self.path.open("rb") if self.content is None else BytesIO(self.content)

@@ -9,9 +9,7 @@ import duckdb
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from coverage_core.store.database import VERSION, Connection, Store, literal
-from coverage_core.store.runs import PRODUCTION, RUN_TABLES, list_runs, pick_run
-
-_TABLES = (*RUN_TABLES, "stored_maps", "stored_notes")
+from coverage_core.store.runs import PRODUCTION, RUN_TABLES, TABLES, list_runs, pick_run
 
 
 def export_store(store: Store, folder: Path) -> None:
@@ -21,7 +19,7 @@ def export_store(store: Store, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with store.reading() as db:
-            for table in (*_TABLES, "meta"):  # meta comes last, and so marks a finished export
+            for table in (*TABLES, "meta"):  # meta comes last, and so marks a finished export
                 db.execute(f"COPY {table} TO {_file(folder, table)} (FORMAT parquet)")
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
@@ -29,19 +27,22 @@ def export_store(store: Store, folder: Path) -> None:
 
 
 def restore_store(store: Store, folder: Path) -> None:
+    from coverage_core.store.migrations import copy_upgraded
+
     with store.rewriting() as db:
         if store.exists:
             raise SkillcovError(
                 tr("{file} exists already. Restore into a new file, with --db.", file=store.path)
             )
         try:
-            version = db.execute(f"SELECT version FROM {_file(folder, 'meta')}").fetchall()
-            if version != [(VERSION,)]:
+            [(version,)] = db.execute(
+                f"SELECT max(version) FROM {_file(folder, 'meta')}"
+            ).fetchall()
+            if version not in range(1, VERSION + 1):
                 raise SkillcovError(
                     tr("{folder} was exported by a newer skillcov. Upgrade.", folder=folder)
                 )
-            for table in _TABLES:
-                db.execute(f"INSERT INTO fresh.{table} BY NAME FROM {_file(folder, table)}")
+            copy_upgraded(db, lambda table: _file(folder, table), "fresh", version)
         except duckdb.Error as error:
             raise SkillcovError(
                 tr(
@@ -77,7 +78,7 @@ def delete_production(store: Store, before: float) -> int:
 
 
 def _copy(db: Connection, kept: Mapping[str, str]) -> None:
-    for table in _TABLES:
+    for table in TABLES:
         db.execute(f"INSERT INTO fresh.{table} FROM store.{table} WHERE {kept.get(table, 'true')}")
 
 

@@ -4,10 +4,11 @@ DuckDB lets one process write or many read, never both. So nobody keeps the file
 attaches it to a private in-memory connection while holding a lock file.
 """
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -15,21 +16,24 @@ from filelock import FileLock, Timeout
 
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
+from coverage_core.settings import DEFAULT_DB
 
 Connection = duckdb.DuckDBPyConnection
 
-VERSION = 1
+VERSION = 2  # of the storage format; migrations.py says how to raise it
 DUCKDB_FORMAT = "v1.4.0"  # pinned, so that the oldest DuckDB that we allow opens the file
 LOCK_WAIT_SECONDS = 900
-_SCHEMA = Path(__file__).with_name("schema.sql")
 
 
 class Store:
     """A database file or, without a path, one that lives only as long as this object."""
 
+    may_write = True
+
     def __init__(self, path: str | Path | None = None) -> None:
         self.path = None if path is None else Path(path)
         self._memory: Connection | None = None
+        self._upgraded: tuple[int, Store] | None = None  # by the file's time: its copy in memory
         if self.path and self.path.is_dir():
             raise SkillcovError(tr("{file} is a folder. Name a file with --db.", file=path))
         if path is None:
@@ -67,8 +71,12 @@ class Store:
                 yield db
             return
         with self._lock(optional=True), self.workspace() as db:
-            self._attach(db, "READ_ONLY")
-            yield db
+            if self._attach(db, "READ_ONLY") == VERSION:
+                yield db
+                return
+            db.close()
+            with self._readable_upgrade().reading() as upgraded:
+                yield upgraded
 
     @contextmanager
     def writing(self, workspace: Connection | None = None) -> Iterator[Connection]:
@@ -81,8 +89,7 @@ class Store:
                 with self._new_file(db):
                     pass
             elif self.path:
-                self._attach(db, "READ_ONLY")  # refuse a foreign file before touching it
-                db.execute("USE memory; DETACH store")
+                self._upgrade()
             self._attach(db, "READ_WRITE")
             db.begin()
             yield db
@@ -96,14 +103,36 @@ class Store:
         """
         with self._lock(), self.workspace() as db:
             if self.exists:
-                self._attach(db, "READ_ONLY")
-                db.execute("USE memory; DETACH store")
+                self._upgrade()
                 self._attach(db, "READ_WRITE")
-                db.execute("CHECKPOINT store")  # no log of the old file may outlive it
             with self._new_file(db):
                 yield db
-                db.execute("USE memory; DETACH DATABASE IF EXISTS store")
                 shutil.rmtree(self._beside(".cache"), ignore_errors=True)
+
+    def _upgrade(self) -> None:
+        """Replace a file of an older format with an upgraded copy, and refuse a foreign one."""
+        with self._lock(), self.workspace() as db:
+            if self._attach(db, "READ_ONLY") < VERSION:
+                db.execute("USE memory; DETACH store")
+                version = self._attach(db, "READ_WRITE")
+                with self._new_file(db):
+                    _copy_upgraded(db, "store", "fresh", version)
+
+    def _readable_upgrade(self) -> "Store":
+        """Upgrade the file or, where it may not be changed, a copy of it in memory."""
+        file = self._beside("")
+        if self.may_write and os.access(file, os.W_OK) and os.access(file.parent, os.W_OK):
+            self._upgrade()
+            return self
+        if not self._upgraded or self._upgraded[0] != file.stat().st_mtime_ns:
+            copy = Store()
+            with copy.workspace() as db:
+                db.execute(f"ATTACH {literal(file)} AS older (TYPE duckdb, READ_ONLY)")
+                [(version,)] = db.execute("SELECT max(version) FROM older.meta").fetchall()
+                _copy_upgraded(db, "older", "store", version)
+                db.execute("DETACH older")
+            self._upgraded = file.stat().st_mtime_ns, copy
+        return self._upgraded[1]
 
     @contextmanager
     def _new_file(self, db: Connection) -> Iterator[None]:
@@ -112,19 +141,25 @@ class Store:
         for leftover in (draft, draft_log):
             leftover.unlink(missing_ok=True)
         try:
+            if self.exists:
+                db.execute("CHECKPOINT store")  # no log of the old file may outlive it
             db.execute(f"ATTACH {literal(draft)} AS fresh (STORAGE_VERSION '{DUCKDB_FORMAT}')")
             _create_schema(db, "fresh")
             yield
             db.execute("CHECKPOINT fresh; USE memory; DETACH fresh")
+            db.execute("DETACH DATABASE IF EXISTS store")
         except BaseException:
             db.close()
             for leftover in (draft, draft_log):
                 leftover.unlink(missing_ok=True)
             raise
+        if self.exists:
+            shutil.copymode(self._beside(""), draft)
         self._beside(".wal").unlink(missing_ok=True)
         draft.replace(self._beside(""))
 
-    def _attach(self, db: Connection, mode: str) -> None:
+    def _attach(self, db: Connection, mode: str) -> int:
+        """Attach the file as `store`, and return its storage format."""
         if self.path:
             db.execute(f"ATTACH {literal(self._beside(''))} AS store (TYPE duckdb, {mode})")
         db.execute("USE store")
@@ -134,7 +169,7 @@ class Store:
             raise SkillcovError(
                 tr("{file} is not a skillcov database. Name another with --db.", file=self.path)
             ) from None
-        if version != VERSION:
+        if version not in range(1, VERSION + 1):
             raise SkillcovError(
                 tr(
                     "{file} has storage format {found}, and this skillcov reads format {known}. "
@@ -144,13 +179,14 @@ class Store:
                     known=VERSION,
                 )
             )
+        return int(version)
 
     @contextmanager
     def _lock(self, optional: bool = False) -> Iterator[None]:
         with ExitStack() as stack:
             if self.path:
                 try:
-                    self._beside("").parent.mkdir(parents=True, exist_ok=True)
+                    _make_folder(self._beside("").parent)
                     stack.enter_context(
                         FileLock(self._beside(".lock"), LOCK_WAIT_SECONDS, is_singleton=True)
                     )
@@ -234,6 +270,22 @@ def _connect(spill_folder: str) -> Connection:
     return db
 
 
+def _make_folder(folder: Path) -> None:
+    """Keep skillcov's own folder out of git. Any other folder is the user's business."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if folder.name == Path(DEFAULT_DB).parent.name and not (folder / ".gitignore").exists():
+        with suppress(OSError):
+            (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+
+
 def _create_schema(db: Connection, name: str) -> None:
-    db.execute(f"USE {name}; BEGIN; {_SCHEMA.read_text(encoding='utf-8')}")
+    from coverage_core.store.schema import schema_sql  # only a new database needs Arrow
+
+    db.execute(f"USE {name}; BEGIN; {schema_sql()}")
     db.execute(f"INSERT INTO meta VALUES ({VERSION}); COMMIT; USE memory")
+
+
+def _copy_upgraded(db: Connection, older: str, newer: str, version: int) -> None:
+    from coverage_core.store.migrations import copy_upgraded
+
+    copy_upgraded(db, lambda table: f"{older}.{table}", newer, version)

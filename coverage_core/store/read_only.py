@@ -10,6 +10,8 @@ from coverage_core.store.database import Connection, Store
 class ReadOnlyStore(Store):
     """Refuses every write, so that safety does not hang on each page hiding its buttons."""
 
+    may_write = False
+
     def writing(self, workspace: Connection | None = None) -> NoReturn:
         raise _refusal()
 

@@ -14,6 +14,7 @@ from coverage_core.store.rows import fetch
 
 PRODUCTION = 0  # the run id of production traces
 RUN_TABLES = ("stored_sources", "stored_traces", "stored_calls", "stored_trials", "stored_runs")
+TABLES = (*RUN_TABLES, "stored_maps", "stored_notes")
 
 
 class SourceFile(Struct, kw_only=True):
@@ -33,6 +34,8 @@ class SourceFile(Struct, kw_only=True):
     partial: str | None = None
     shard: int | None = None
     shards: int | None = None
+    stated_time: float | None = None  # from --at
+    continues: int | None = None  # the first file whose results this one repeats and adds to
 
 
 class Run(Struct, frozen=True):

@@ -1,4 +1,5 @@
--- Storage format 1. Times are Unix seconds. Run 0 is production, and has no row in stored_runs.
+-- Times are Unix seconds. Run 0 is production, and has no row in stored_runs.
+-- A name in braces stands for the columns of a record, which schema.py fills in.
 
 CREATE TABLE meta (version INTEGER NOT NULL);
 
@@ -14,40 +15,14 @@ CREATE TABLE stored_runs (
 );
 
 -- One row for each file that was read.
-CREATE TABLE stored_sources (
-    run_id INTEGER NOT NULL,
-    source_id INTEGER NOT NULL,
-    ingest VARCHAR NOT NULL,  -- random, and shared by the files of one command
-    ingested DOUBLE NOT NULL,
-    name VARCHAR NOT NULL,
-    format VARCHAR NOT NULL,
-    digest VARCHAR NOT NULL,
-    traces BIGINT NOT NULL,
-    calls BIGINT NOT NULL,
-    trials BIGINT NOT NULL,
-    skipped BIGINT NOT NULL,
-    partial VARCHAR,
-    shard INTEGER,
-    shards INTEGER
-);
+CREATE TABLE stored_sources ({sources});
 
 CREATE TABLE stored_traces (
     run_id INTEGER,
     source_id INTEGER,
-    trace_id VARCHAR,
-    query VARCHAR,
-    later_turns VARCHAR[],
-    reply VARCHAR,
-    started DOUBLE,
-    ended DOUBLE,
-    model VARCHAR,
-    input_tokens BIGINT,
-    output_tokens BIGINT,
-    test_id VARCHAR,
-    trial BIGINT,
-    tags VARCHAR[],
-    rank BIGINT,
-    earlier_replies VARCHAR[],
+    {traces},
+    logged_id VARCHAR,  -- what identity.py knows it by, where that is not its trace_id
+    undated BOOLEAN,  -- `started` is the time of the ingest, because the log gave none
     updated_by INTEGER  -- the last later source that added to it
 );
 
@@ -55,45 +30,10 @@ CREATE TABLE stored_calls (
     run_id INTEGER,
     source_id INTEGER,
     position BIGINT,  -- rises through its source
-    trace_id VARCHAR,
-    tool VARCHAR,
-    args VARCHAR,
-    status VARCHAR,
-    result VARCHAR,
-    started DOUBLE,
-    duration_ms DOUBLE,
-    call_id VARCHAR,
-    kind VARCHAR
+    {calls}
 );
 
--- The columns are those of results.Result.
-CREATE TABLE stored_trials (
-    run_id INTEGER,
-    source_id INTEGER,
-    test_id VARCHAR,
-    outcome VARCHAR,
-    trial BIGINT,
-    score DOUBLE,
-    tags VARCHAR[],
-    trace_id VARCHAR,
-    retried BOOLEAN,
-    message VARCHAR,
-    started DOUBLE,
-    duration_ms DOUBLE,
-    grades STRUCT(name VARCHAR, score DOUBLE, weight DOUBLE, reason VARCHAR)[],
-    layer VARCHAR,
-    cause VARCHAR,
-    execution VARCHAR,
-    fingerprint VARCHAR,
-    subject VARCHAR,
-    slot VARCHAR,
-    identity VARCHAR,
-    test VARCHAR,
-    number BIGINT,
-    traces VARCHAR[],
-    trace_tags VARCHAR[],
-    link VARCHAR
-);
+CREATE TABLE stored_trials ({trials});
 
 -- What people decided: assignees, notes on gaps, dismissed candidates.
 CREATE TABLE stored_notes (topic VARCHAR NOT NULL, key VARCHAR NOT NULL, value VARCHAR NOT NULL);

@@ -17,6 +17,7 @@ from coverage_core.readers.source import Reading
 from coverage_core.readers.table.arrays import arrow
 from coverage_core.records import RunInfo, Trace, Trial
 from coverage_core.store.database import Connection
+from coverage_core.store.failed_calls import with_failures
 from coverage_core.store.masked_columns import masked_table
 from coverage_core.store.merging import merge_parts
 from coverage_core.store.results import Result
@@ -138,7 +139,9 @@ class _Tables:
     def _insert(self, batches: list[tuple[Columns, int]]) -> None:
         traces = self._joined([(columns.traces, source) for columns, source in batches])
         self._append("new_traces", traces, "coalesce(rank, 0) AS rank")
-        calls = self._joined([(columns.calls, source) for columns, source in batches])
+        calls = self._joined(
+            [(with_failures(columns.calls), source) for columns, source in batches]
+        )
         calls = calls.append_column("position", arrow(np.arange(len(calls)) + self._position + 1))
         self._append("new_calls", calls, "coalesce(kind, 'tool') AS kind")
         self._position += len(calls)

@@ -16,7 +16,8 @@ from coverage_core.readers.values import dig
 from coverage_core.records import RunInfo, Trace, Trial
 
 NAME = "skillcov"
-VERSION = 1
+VERSION = 2
+_RAN = ("passed", "failed")
 
 
 class _Start(Struct, tag=NAME):
@@ -40,15 +41,25 @@ def _recognises(head: Head) -> bool:
 
 def _read(source: Source) -> Iterator[Record]:
     line, unconfirmed = 1, 0  # lines that no end mark has vouched for yet
+    version, has_traces = VERSION, False
+    older: list[Trial] = []
     for line, record in records(source, _Start | RunInfo | Trace | Trial | _End):  # noqa: B007
         if isinstance(record, _End):
             unconfirmed -= 1 + record.records
             continue
         unconfirmed += 1
         if isinstance(record, _Start):
-            _check_version(record.version, source)
+            _check_version(version := record.version, source)
+            continue
+        has_traces |= isinstance(record, Trace)
+        if version == 1 and isinstance(record, Trial):
+            older.append(record)
         else:
             yield record
+    # Format 1 shows `confirm=False` only as a test that ran and, unlike the others, has no trace.
+    for trial in older:
+        trial.confirm = not (has_traces and trial.outcome in _RAN and trial.trace_id is None)
+        yield trial
     if unconfirmed:
         source.bad_record(
             tr("line {number}", number=line),
@@ -57,7 +68,7 @@ def _read(source: Source) -> Iterator[Record]:
 
 
 def _check_version(version: int, source: Source) -> None:
-    if version != VERSION:
+    if version not in range(1, VERSION + 1):
         raise SkillcovError(
             tr(
                 "{file} has result format {found}, and this skillcov reads format {known}. "
