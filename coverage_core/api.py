@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from coverage_core.coverage.evaluation import evaluate, needs_arguments
+from coverage_core.coverage.evaluation import evaluate
+from coverage_core.coverage.figures import tested_share
 from coverage_core.coverage.report import Report, RunHeading, from_json
 from coverage_core.coverage.targets import Targets
 from coverage_core.errors import SkillcovError
@@ -17,7 +18,7 @@ from coverage_core.language import tr
 from coverage_core.readers.source import Reading, ReadOptions
 from coverage_core.review.diff import Diff, diff_reports
 from coverage_core.review.gate import Verdict, judge_gate
-from coverage_core.review.history import Point, Summary, trend_runs
+from coverage_core.review.history import Point, Summary, newest_run, trend_runs
 from coverage_core.settings import db_path, map_path, named_map
 from coverage_core.skillmap.loading import load_map
 from coverage_core.skillmap.model import SkillMap
@@ -133,10 +134,20 @@ class Project:
         """Under the current map or, `as_measured`, the run's own; of all tests or of one layer."""
         skill_map = None if as_measured else self.skill_map
         run = self.run(run)
-        return self._report(run, skill_map or self.map_of(run), layer)
+        report = self._report(run, skill_map or self.map_of(run), layer)
+        if report.tests.needs_pass_score and self._pass_score is not None:
+            # The run was stored before the map gave its scale, and its own map cannot be edited.
+            own = json.loads(report.map.json_text) | {"pass_score": self._pass_score}
+            return self._report(run, SkillMap.model_validate(own), layer)
+        return report
+
+    @property
+    def _pass_score(self) -> float | None:
+        return self.optional_map.stated_pass_score if self.optional_map else None
 
     def gate(self, run: str | Run | None = None, baseline: str | Path | None = None) -> Verdict:
-        """`baseline` is a run's name or a JSON report."""
+        """Judge a run, by default the newest. `baseline` is a run's name or a JSON report."""
+        run = run or newest_run(self.runs())
         return judge_gate(self.report(run), None if baseline is None else self.baseline(baseline))
 
     def find(self, name: str | Path | Run | None) -> Run | Report:
@@ -196,7 +207,7 @@ class Project:
         digest = self._digest_of(run) if as_measured else self.skill_map.digest
         return cached(
             self.store,
-            f"summary {run.revision} {digest}",
+            f"summary {run.revision} {digest} {self._pass_score}",
             Summary,
             lambda: Summary.of(self.report(run, as_measured=as_measured)),
         )
@@ -232,7 +243,7 @@ class Project:
         """`revision` is here to key the cache."""
         targets = Targets(self._maps[digest])
         with self.store.reading() as db:
-            facts = load_facts(db, run_id, needs_arguments(targets))
+            facts = load_facts(db, run_id, targets.map)
         heading = RunHeading(None, datetime.now(UTC), {}, [])
         return evaluate(facts.of_layer(layer) if layer else facts, targets, heading)
 
@@ -250,4 +261,6 @@ def _read_report(path: Path) -> Report:
                 problem=getattr(error, "strerror", error),
             )
         ) from None
-    return report
+    # A report of 0.1.0 lacks this figure, but has the states that it comes from.
+    coverage = structs.replace(report.coverage, tested=tested_share(report.skills))
+    return structs.replace(report, coverage=coverage)

@@ -44,7 +44,7 @@ def report(
     from coverage_core.review.wording import warnings
 
     chosen = _format(format_, output)
-    protect_inputs(output, map_path, db, files)
+    protect_inputs(output, map_path, db, [*(files or ()), baseline])
     project, stored = open_run(files, run, map_path, db, column, skip_bad)
     meeting = Meeting(project, stored, baseline, layer)
     deliver(render_report(meeting, chosen, per), output)
@@ -63,9 +63,13 @@ def gate(
     lang: options.Language = None,
 ) -> None:
     """Exit 0 if the run meets the map's gate, 1 if not, 2 if there is too little to judge."""
+    from coverage_core.api import Project
     from coverage_core.meeting import Meeting
     from coverage_core.outputs.text import gate_text
+    from coverage_core.review.history import newest_run
 
+    if not files and not run and (newest := newest_run(Project(map_path, db).runs())):
+        run = newest.name
     meeting = Meeting(*open_run(files, run, map_path, db, column, skip_bad), baseline)
     meeting.verdict.require_decided()
     say(gate_text(meeting.report, meeting.verdict))

@@ -1,14 +1,16 @@
 """The pure function from facts and a map to a report."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from math import inf
 from statistics import fmean
 
 from msgspec import structs
 
-from coverage_core.coverage.evidence import Finding, findings
+from coverage_core.coverage.evidence import Bearing, bearings
 from coverage_core.coverage.figures import coverage_of, pass_rates
 from coverage_core.coverage.metrics import CallChecks, ToolPaths, run_metrics, tool_paths
+from coverage_core.coverage.mismatches import Mismatches
 from coverage_core.coverage.prerequisites import Prerequisites
 from coverage_core.coverage.report import (
     Joining,
@@ -19,24 +21,28 @@ from coverage_core.coverage.report import (
     TestResult,
     TestTotals,
 )
-from coverage_core.coverage.states import Evidence, JudgedTrial, judge
+from coverage_core.coverage.states import Evidence, JudgedTrial, judge, skip_reason
 from coverage_core.coverage.targets import Target, Targets
 from coverage_core.skillmap.model import SkillMap, exact
 from coverage_core.skillmap.rules import STEP_PREFIXES
 from coverage_core.store.facts import Facts
 from coverage_core.store.results import Result
-from coverage_core.store.traces import Step
+from coverage_core.store.traces import CallSummary
 from coverage_core.testnames import TestNames
 
 
 def evaluate(facts: Facts, targets: Targets, heading: RunHeading) -> Report:
+    """Return the report on a run's facts under a map."""
     skill_map = targets.map
+    pass_score = _pass_score(facts, skill_map)
     tests = facts.tests()
-    judged = _judge_targets(facts, tests, targets)
+    judged = _judge_targets(facts, tests, targets, pass_score)
     skills = _skill_reports(skill_map, judged)
     paths = [judged[path.tag] for path in targets.paths]
     taken = {name: tool_paths(trials, facts, skill_map) for name, trials in tests.items()}
-    results = [_test_result(name, trials, taken[name], skill_map) for name, trials in tests.items()]
+    results = [
+        _test_result(name, trials, taken[name], pass_score) for name, trials in tests.items()
+    ]
     called = Counter(step.tool for trace in facts.counted() for step in facts.steps[trace])
     tags = {tag for result in facts.results for tag in (*result.tags, *result.trace_tags)}
     tags.update(tag for trace in facts.unjoined for tag in trace.tags or ())
@@ -47,8 +53,8 @@ def evaluate(facts: Facts, targets: Targets, heading: RunHeading) -> Report:
         coverage=coverage_of(skills, paths),
         skills=skills,
         paths=paths,
-        tests=_totals(results, facts, skill_map),
-        metrics=run_metrics(facts, tests, taken, CallChecks(skill_map)),
+        tests=_totals(results, facts, pass_score),
+        metrics=run_metrics(facts, tests, taken, CallChecks(skill_map), pass_score),
         unmapped_tools=skill_map.unmapped(called),
         unknown_tags=sorted(tags - skill_map.tags),
         safety_breaches=sorted({r.test_id for r in facts.results if r.cause == "safety"}),
@@ -71,42 +77,49 @@ def evaluate(facts: Facts, targets: Targets, heading: RunHeading) -> Report:
     )
 
 
-def needs_arguments(targets: Targets) -> Callable[[str], bool]:
-    """Whether `evaluate` will look at the arguments of a tool's calls."""
-    checks = CallChecks(targets.map)
-    return lambda tool: targets.matcher.reads_arguments(tool) or checks.reads_arguments(tool)
+def _pass_score(facts: Facts, skill_map: SkillMap) -> float:
+    """Return the pass mark. On an unknown scale no score passes: 1 may be the worst of 1 to 5."""
+    scores = (r.score for r in facts.results if r.outcome is None and r.score is not None)
+    known = skill_map.stated_pass_score is not None or all(0 <= score <= 1 for score in scores)
+    return skill_map.pass_score if known else inf
 
 
 def _judge_targets(
-    facts: Facts, tests: dict[str, list[Result]], targets: Targets
+    facts: Facts, tests: dict[str, list[Result]], targets: Targets, pass_score: float
 ) -> dict[str, TargetReport]:
     observe = _Observer(facts, targets)
     evidence: dict[Target, Evidence] = defaultdict(Evidence)
     for name, results in tests.items():
         trials = []
         for result in results:
-            outcome = result.standing(targets.map.pass_score)
+            outcome = result.standing(pass_score)
             steps = None if outcome == "skipped" else facts.steps_of(result)
-            found = observe(result.test_id, (*result.tags, *result.trace_tags), steps)
-            trials.append(JudgedTrial(result.number, outcome, result.layer, found))
+            # Once a run has any trace, a trial without one has an empty one.
+            believed = not result.confirm or (steps is None and not facts.steps)
+            tags = (*result.tags, *result.trace_tags)
+            found = observe(result.test_id, tags, steps or (), believed)
+            trials.append(JudgedTrial(result, outcome, found))
         for trial in trials:
-            for target in trial.findings:
+            for target in trial.bearings:
                 evidence[target].tests[name] = trials
     for trace in facts.unjoined:
-        found = observe(trace.test_id, trace.tags or (), facts.steps[trace.trace_id])
-        for target, finding in found.items():
-            if finding.shown:
+        found = observe(trace.test_id, trace.tags or (), facts.steps[trace.trace_id], False)
+        for target, bearing in found.items():
+            if bearing.shown:
                 evidence[target].traces.append(trace.trace_id)
-    stability = exact(targets.map.stability)
-    return {tag: judge(t, evidence[t], stability) for tag, t in targets.by_tag.items()}
+    stability, mismatches = exact(targets.map.stability), Mismatches(facts, targets)
+    return {
+        tag: mismatches.explained(judge(target, evidence[target], stability), tests)
+        for tag, target in targets.by_tag.items()
+    }
 
 
 class _Observer:
-    """Gives the findings of a trial, and remembers them: most trials look like some other."""
+    """An observer finds what a trial shows, and remembers it, as most trials look like another."""
 
     def __init__(self, facts: Facts, targets: Targets) -> None:
         self._targets = targets
-        self._known: dict[object, dict[Target, Finding]] = {}
+        self._known: dict[object, dict[Target, Bearing]] = {}
         self._by_glob: dict[str | None, list[str]] = defaultdict(list)
         labelled = [trace.test_id for trace in facts.unjoined if trace.test_id]
         names = TestNames([result.test_id for result in facts.results] + labelled)
@@ -116,20 +129,15 @@ class _Observer:
                     self._by_glob[test_id].append(tag)
 
     def __call__(
-        self, test_id: str | None, tags: Iterable[str], steps: Sequence[Step] | None
-    ) -> dict[Target, Finding]:
+        self, test_id: str | None, tags: Iterable[str], steps: Sequence[CallSummary], believed: bool
+    ) -> dict[Target, Bearing]:
         matcher, by_tag = self._targets.matcher, self._targets.by_tag
         named = frozenset((*tags, *self._by_glob.get(test_id, ())))
-        calls = None
-        if steps is not None:
-            calls = tuple((tuple(matcher.fitting(s.tool, s.args)), s.status) for s in steps)
-        if (named, calls) not in self._known:
-            self._known[named, calls] = findings(
-                self._targets,
-                {by_tag[tag] for tag in named if tag in by_tag},
-                None if calls is None else matcher.tally(calls),
-            )
-        return self._known[named, calls]
+        calls = tuple((tuple(matcher.fitting(step)), step.status) for step in steps)
+        if (key := (named, calls, believed)) not in self._known:
+            claimed = {by_tag[tag] for tag in named if tag in by_tag}
+            self._known[key] = bearings(self._targets, claimed, matcher.tally(calls), believed)
+        return self._known[key]
 
 
 def _skill_reports(skill_map: SkillMap, judged: dict[str, TargetReport]) -> list[SkillReport]:
@@ -150,24 +158,30 @@ def _skill_reports(skill_map: SkillMap, judged: dict[str, TargetReport]) -> list
 
 
 def _test_result(
-    name: str, trials: list[Result], paths: ToolPaths, skill_map: SkillMap
+    name: str, trials: list[Result], paths: ToolPaths, pass_score: float
 ) -> TestResult:
-    outcomes = [result.standing(skill_map.pass_score) for result in trials]
+    outcomes = [result.standing(pass_score) for result in trials]
     ranked = sorted(paths, key=lambda path: (-paths[path], path))
     skipped = outcomes.count("skipped")
     return TestResult(
-        name, len(trials) - skipped, outcomes.count("passed"), skipped, list(map(list, ranked))
+        name,
+        len(trials) - skipped,
+        outcomes.count("passed"),
+        skipped,
+        list(map(list, ranked)),
+        skip_reason(trials) if skipped else None,
     )
 
 
-def _totals(tests: list[TestResult], facts: Facts, skill_map: SkillMap) -> TestTotals:
+def _totals(tests: list[TestResult], facts: Facts, pass_score: float) -> TestTotals:
     scores = [r.score for r in facts.results if r.score is not None and r.outcome != "skipped"]
     return TestTotals(
         len(tests),
         sum(test.trials for test in tests),
         sum(test.passed for test in tests),
-        sum(result.standing(skill_map.pass_score) == "retried" for result in facts.results),
+        sum(result.standing(pass_score) == "retried" for result in facts.results),
         sum(test.skipped for test in tests),
         fmean(scores) if scores else None,
         *pass_rates(tests),
+        needs_pass_score=pass_score == inf,
     )

@@ -7,57 +7,59 @@ from coverage_core.coverage.targets import Target, Targets
 from coverage_core.skillmap.matcher import Match
 
 
-class Finding(NamedTuple):
-    claimed: bool
-    shown: bool
-    tried: bool  # one of the target's own rules, even if the call errored
-    confirmed: bool  # a call backs it, so it does not rest on a tag alone
+class Bearing(NamedTuple):
+    """A bearing is what one trial shows about one target."""
+
+    claims: frozenset[str] = frozenset()  # The trial claims the target through these tags.
+    shown: bool = False
+    tried: bool = False  # It called one of the target's own rules, even if the call errored.
+    confirmed: bool = False  # A call backs it, so it does not rest on a tag alone.
 
 
-def findings(
-    targets: Targets, named: Collection[Target], match: Match | None
-) -> dict[Target, Finding]:
-    """Of the targets that it touches. `named` by tags and globs; no `match` without a trace."""
+def bearings(
+    targets: Targets, named: Collection[Target], match: Match, believed: bool
+) -> dict[Target, Bearing]:
+    """Return what one trial shows about each skill, scenario and path that it touches.
+
+    Its tags and globs name the targets in `named`. No call can contradict a `believed` trial.
+    """
     touched = {target for target in named if not target.steps}
-    if match:
-        touched.update(targets.owner_of[r] for r in match.tried if r in targets.owner_of)
+    touched.update(targets.owner_of[rule] for rule in match.tried if rule in targets.owner_of)
     found = {
-        target: _finding(target, target in named, target in named, match) for target in touched
+        target: _bearing(target, Bearing(_claims(target, named), target in named), match, believed)
+        for target in touched
     }
     for scenario, said in list(found.items()):
         if skill := scenario.speaks_for:
-            before = found.get(skill, Finding(False, False, False, False))
-            now = _finding(skill, said.claimed, said.shown, match, said.shown and said.confirmed)
-            found[skill] = Finding(*map(max, before, now))
+            before, now = found.get(skill, Bearing()), _bearing(skill, said, match, believed)
+            found[skill] = Bearing(before.claims | now.claims, *map(max, before[1:], now[1:]))
     paths = {target for target in named if target.steps}
     paths.update(path for step in found for path in targets.paths_through.get(step, ()))
     for path in paths:
-        found[path] = _path_finding(path, path in named, found, match)
+        found[path] = _path_bearing(path, _claims(path, named), found, match, believed)
     return {target: said for target, said in found.items() if any(said[:3])}
 
 
-def _finding(
-    target: Target, claimed: bool, vouched: bool, match: Match | None, backed: bool = False
-) -> Finding:
-    """`vouched`: a tag names the target, or a scenario that speaks for it is shown."""
-    if match is None:
-        return Finding(claimed, vouched, False, False)
+def _claims(target: Target, named: Collection[Target]) -> frozenset[str]:
+    return frozenset([target.tag] if target in named else [])
+
+
+def _bearing(target: Target, voucher: Bearing, match: Match, believed: bool) -> Bearing:
+    """Check against the calls what a tag, or a scenario that speaks for the target, vouches."""
     seen = not target.own.isdisjoint(match.matched.keys())
-    confirmed = bool(_positions(target, match))
-    contradicted = target.confirm and bool(target.rules) and not confirmed
-    shown = seen or (vouched and not contradicted)
+    confirmed = bool(confirming_calls(target, match))
+    contradicted = target.confirm and not believed and bool(target.rules) and not confirmed
+    shown = seen or (voucher.shown and not contradicted)
     tried = not target.own.isdisjoint(match.tried.keys())
-    return Finding(claimed, shown, tried, shown and (confirmed or backed))
+    return Bearing(voucher.claims, shown, tried, shown and (confirmed or voucher.confirmed))
 
 
-def _path_finding(
-    path: Target, claimed: bool, found: dict[Target, Finding], match: Match | None
-) -> Finding:
+def _path_bearing(
+    path: Target, claims: frozenset[str], found: dict[Target, Bearing], match: Match, believed: bool
+) -> Bearing:
     """Without a tag, a path needs every step shown; a conflict always needs its tag."""
-    if match is None:
-        return Finding(claimed, claimed, False, False)
     checkable = [step for step in path.steps if step.rules and step.confirm]
-    calls = [_positions(step, match) for step in checkable]
+    calls = [confirming_calls(step, match) for step in checkable]
     every_step = all(step in found and found[step].shown for step in path.steps)
     if path.kind == "sequence":
         holds = _in_order(calls)
@@ -68,12 +70,12 @@ def _path_finding(
     else:  # in a conflict, one of the skills may rightly give way
         holds = any(calls) or len(checkable) < len(path.steps)
         seen = False
-    shown = seen or (claimed and (holds or not path.confirm))
-    return Finding(claimed, shown, False, shown and holds and any(calls))
+    shown = seen or (bool(claims) and (holds or believed or not path.confirm))
+    return Bearing(claims, shown, False, shown and holds and any(calls))
 
 
-def _positions(target: Target, match: Match) -> list[int]:
-    """Where in the trace the calls are that confirm a target."""
+def confirming_calls(target: Target, match: Match) -> list[int]:
+    """Return where in the trace the calls are that confirm a target."""
     calls = match.tried if target.trying_confirms else match.matched
     return [position for rule in target.rules for position in calls.get(rule, ())]
 

@@ -45,11 +45,22 @@ def coverage_of(skills: Sequence[SkillReport], paths: Sequence[TargetReport]) ->
     for target in (*skills, *(s for skill in skills for s in skill.scenarios), *paths):
         for figure, points in worth.of[target.tag].items():
             totals[figure] = totals.get(figure, Fraction(0)) + (points if target.verified else 0)
-    return Coverage(*map(totals.get, Coverage.__struct_fields__))
+    earned = {figure: totals.get(figure) for figure in (*FIGURES, "p0", "paths")}
+    return Coverage(**earned, tested=tested_share(skills))
+
+
+def tested_share(skills: Sequence[SkillReport]) -> Fraction | None:
+    """Return the share of skills that some test really ran, whether or not it passed."""
+    return share(sum(skill.tested for skill in skills), len(skills))
+
+
+def pass_rate(target: TargetReport) -> Fraction | None:
+    """Return the share of the trials that bear on a target which support it."""
+    return share(target.passed_trials, target.trials)
 
 
 def pass_rates(tests: Sequence[TestResult]) -> tuple[dict[int, Fraction], dict[int, Fraction]]:
-    """pass@k and pass^k for each k: the mean over the tests that have at least k trials."""
+    """Return pass@k and pass^k for each k, averaged over the tests that have at least k trials."""
     alike = Counter((test.trials, test.passed) for test in tests)
     any_passes, all_pass = {}, {}
     for k in range(1, max((test.trials for test in tests), default=0) + 1):
@@ -61,7 +72,7 @@ def pass_rates(tests: Sequence[TestResult]) -> tuple[dict[int, Fraction], dict[i
 
 
 def shown_ks(tests: TestTotals) -> list[int]:
-    """As many as fit on a line: the first few, and the largest."""
+    """Return as many as fit on a line: the first few, and the largest."""
     ks = list(tests.pass_at_k)
     return ks[:4] + ks[4:][-1:]
 
@@ -80,7 +91,7 @@ def threshold_of(skill_map: SkillMap, figure: str) -> Fraction | None:
 
 
 def percent_text(value: Fraction | None, threshold: Fraction | None = None) -> str:
-    """One decimal, or as many as it takes to stay on the right side of 0, 100 and a threshold."""
+    """Show one decimal, or enough to stay on the right side of 0, 100 and a threshold."""
     if value is None:
         return tr("no data")
 
@@ -96,7 +107,7 @@ def figure_text(coverage: Coverage, figure: str, skill_map: SkillMap) -> str:
 
 
 def points_text(change: Fraction | None) -> str:
-    """A change in percentage points, with its sign."""
+    """Show a change in percentage points, with its sign."""
     if not change:
         return "–" if change is None else "±0"
     return ("+" if change > 0 else "-") + percent_text(abs(change)).removesuffix("%")

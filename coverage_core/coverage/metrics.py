@@ -16,7 +16,7 @@ from coverage_core.skillmap.model import SkillMap
 from coverage_core.skillmap.rules import STEP_PREFIXES
 from coverage_core.store.facts import Facts
 from coverage_core.store.results import Result
-from coverage_core.store.traces import Step
+from coverage_core.store.traces import CallSummary
 
 RATES = ("task_success", "call_validity", "path_reproducibility", "fallback_rate")
 CAUSES = (*get_args(Cause), "unexplained")
@@ -33,21 +33,22 @@ class CallChecks:
         self.fallback = Matcher(skill_map.fallback)
         self._contracts = Contracts(skill_map)
 
-    def reads_arguments(self, tool: str) -> bool:
-        return tool in self.map.contracts or self.fallback.reads_arguments(tool)
-
-    def valid(self, step: Step) -> bool | None:
-        """None for a step that is not a tool call."""
+    def valid(self, step: CallSummary) -> bool | None:
+        """Tell whether a call succeeded and fits its contract. Hand-offs get None."""
         if step.tool.startswith(STEP_PREFIXES):
             return None
         return step.status != "error" and self._contracts.fits(step.tool, step.args)
 
 
 def run_metrics(
-    facts: Facts, tests: dict[str, list[Result]], paths: dict[str, ToolPaths], checks: CallChecks
+    facts: Facts,
+    tests: dict[str, list[Result]],
+    paths: dict[str, ToolPaths],
+    checks: CallChecks,
+    pass_score: float,
 ) -> Metrics:
     ran = [result for result in facts.results if result.outcome != "skipped"]
-    failed = [result for result in ran if result.standing(checks.map.pass_score) != "passed"]
+    failed = [result for result in ran if result.standing(pass_score) != "passed"]
     by_cause: dict[str, list[Case]] = defaultdict(list)
     for result in failed:
         errored = any(step.status == "error" for step in facts.steps_of(result) or ())

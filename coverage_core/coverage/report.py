@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 from fractions import Fraction
+from math import inf
 from typing import Any, Literal, get_args
 
 import msgspec
@@ -18,14 +19,49 @@ STATES: tuple[State, ...] = get_args(State)
 Role = Literal["supports", "retried", "failed", "contradicted", "absent", "skipped"]
 
 
+# A verified target is proved by a tag that calls confirm, by calls alone, or by tags alone.
+Proof = Literal["tag-and-calls", "calls", "tags"]
+PROOFS: tuple[Proof, ...] = get_args(Proof)
+
+MismatchCause = Literal[
+    "spelling",
+    "trace-missing",
+    "trace-unclear",
+    "no-trace",
+    "errored",
+    "no-error",
+    "not-recorded",
+    "masked",
+    "other-value",
+    "no-value",
+    "too-few",
+    "order",
+    "similar-tool",
+    "not-called",
+]
+
+
+class Mismatch(Struct, frozen=True):
+    """A mismatch says why the calls of a passing trial do not bear out its tag."""
+
+    test_id: str
+    expected: list[str]  # These are the rules.
+    seen: list[str]  # These are the tools that it called.
+    cause: MismatchCause
+    tool: str = ""  # The cause is about a call of this tool.
+    detail: str = ""  # This is the log's spelling, the trace's id, or the value at fault.
+
+
 class TestEvidence(Struct, frozen=True, gc=False):
-    """One test that bears on a target."""
+    """This is what one test shows about one target."""
 
     test_id: str
     trials: dict[int, Role]
     claims: bool
-    left_out: bool  # untagged, and so not allowed to outvote a tagged test
+    left_out: bool  # It is untagged, and so may not outvote a tagged test.
     verifies: bool
+    outvoted: bool = False  # It is stable, but its peers fail more often than they pass.
+    skip_reason: str | None = None
 
     def count(self, role: Role) -> int:
         return sum(played == role for played in self.trials.values())
@@ -36,7 +72,10 @@ class TestEvidence(Struct, frozen=True, gc=False):
 
 
 class TargetReport(Struct, frozen=True, kw_only=True):
-    """A skill, a scenario or a path."""
+    """This is the verdict on a skill, a scenario or a path.
+
+    Here and below, fields with a default are those that a JSON report of 0.1.0 lacks.
+    """
 
     id: str
     tag: str  # S2, or S2/timeout
@@ -49,6 +88,14 @@ class TargetReport(Struct, frozen=True, kw_only=True):
     tests: list[TestEvidence]
     traces_without_result: int
     sample_traces: list[str]  # some of those
+    proof: Proof | None = None
+    passed_trials: int = 0  # These support it.
+    trials: int = 0  # These ran and bear on it.
+    mismatch: Mismatch | None = None
+
+    @property
+    def tested(self) -> bool:
+        return self.state in ("verified", "flaky", "failing")
 
     @property
     def verified(self) -> bool:
@@ -65,13 +112,14 @@ class SkillReport(TargetReport, frozen=True, kw_only=True):
 
 
 class Coverage(Struct, frozen=True):
-    """Exact percentages; None where there is nothing to measure."""
+    """The figures are exact percentages, or None where there is nothing to measure."""
 
     basic: Fraction | None
     weighted: Fraction | None
     depth: Fraction | None
     p0: Fraction | None
     paths: Fraction | None
+    tested: Fraction | None = None
 
 
 class TestTotals(Struct, frozen=True):
@@ -83,6 +131,7 @@ class TestTotals(Struct, frozen=True):
     mean_score: float | None
     pass_at_k: dict[int, Fraction]
     pass_hat_k: dict[int, Fraction]
+    needs_pass_score: bool = False  # Scores lie outside 0 to 1, and the map gives no pass mark.
 
 
 class TestResult(Struct, frozen=True, gc=False):
@@ -91,6 +140,7 @@ class TestResult(Struct, frozen=True, gc=False):
     passed: int
     skipped: int
     tool_paths: list[list[str]]  # the distinct ones, the most frequent first
+    skip_reason: str | None = None
 
 
 class Joining(Struct, frozen=True):
@@ -149,6 +199,11 @@ class Report(Struct, frozen=True):
     test_results: list[TestResult]
     map: SkillMap
 
+    @property
+    def pass_score(self) -> float:
+        """Return the score from which a trial without an outcome passes in this run."""
+        return inf if self.tests.needs_pass_score else self.map.pass_score
+
     def targets(self) -> Iterator[TargetReport]:
         for skill in self.skills:
             yield skill
@@ -157,7 +212,7 @@ class Report(Struct, frozen=True):
 
 
 def to_json(value: object) -> bytes:
-    """A report, or anything made of the same parts. Percentages become plain numbers."""
+    """Encode a report, or anything made of the same parts. Percentages become numbers."""
     return msgspec.json.Encoder(enc_hook=_encode, decimal_format="number").encode(value)
 
 

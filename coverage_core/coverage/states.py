@@ -1,97 +1,150 @@
 """The seven states: what all the evidence on one target adds up to."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
-from coverage_core.coverage.evidence import Finding
-from coverage_core.coverage.report import Role, State, TargetReport, TestEvidence
+from coverage_core.coverage.evidence import Bearing
+from coverage_core.coverage.report import PROOFS, Proof, Role, State, TargetReport, TestEvidence
 from coverage_core.coverage.targets import Target
+from coverage_core.store.results import Result
 
 _SAMPLE_TRACES = 20
-_UNTOUCHED = Finding(False, False, False, False)
+_UNTOUCHED = Bearing()
+_UNTAGGED = frozenset([""])  # The tests that do not claim a target are each other's peers.
 
 
 class JudgedTrial(NamedTuple):
-    number: int
-    outcome: str  # passed, retried, failed or skipped
-    layer: str | None
-    findings: dict[Target, Finding]
+    """This is a trial with its outcome settled and its calls matched against the map."""
+
+    result: Result
+    outcome: str  # It is passed, retried, failed or skipped.
+    bearings: dict[Target, Bearing]
+
+
+_Trials = list[tuple[JudgedTrial, Bearing]]
 
 
 @dataclass
 class Evidence:
+    """The evidence on a target is every test and every lone trace that touches it."""
+
     tests: dict[str, list[JudgedTrial]] = field(default_factory=dict)  # all trials, by test id
     traces: list[str] = field(default_factory=list)  # without a result, and showing the target
 
 
 def judge(target: Target, evidence: Evidence, stability: Fraction) -> TargetReport:
+    """Return the state of a target, with the tests and the counts behind it."""
     trials = {
-        test_id: [(trial, trial.findings.get(target, _UNTOUCHED)) for trial in of_test]
+        test_id: [(trial, trial.bearings.get(target, _UNTOUCHED)) for trial in of_test]
         for test_id, of_test in sorted(evidence.tests.items())
     }
-    claims = [trial for pairs in trials.values() for trial, found in pairs if found.claimed]
+    every = [pair for pairs in trials.values() for pair in pairs]
     tagged_only = target.kind != "safety" and any(
-        t.outcome in ("failed", "skipped") for t in claims
+        trial.outcome in ("failed", "skipped") for trial, found in every if found.claims
     )
-    tests = [_test(test_id, pairs, tagged_only, stability) for test_id, pairs in trials.items()]
+    outvoted = _outvoted(trials)
+    tests = [
+        _test(test_id, pairs, tagged_only, stability, test_id in outvoted)
+        for test_id, pairs in trials.items()
+    ]
     counted = [pair for test in tests if not test.left_out for pair in trials[test.test_id]]
     state = _state(target, counted, any(test.verifies for test in tests), bool(evidence.traces))
-    proof = [
-        (trial, found)
+    proving = [
+        pair
         for test in tests
         if test.verifies and state == "verified"
-        for trial, found in trials[test.test_id]
-        if _role(trial, found) == "supports"
+        for pair in trials[test.test_id]
+        if _supports(*pair)
     ]
+    proof = min({_proof(found) for _, found in proving}, key=PROOFS.index, default=None)
     return TargetReport(
         id=target.item.id,
         tag=target.tag,
         name=target.item.title,
         kind=target.kind,
         state=state,
-        tags_only=bool(proof) and not any(found.confirmed for _, found in proof),
-        failed_trials=sum(_fails(*pair) for pairs in trials.values() for pair in pairs),
-        layers=sorted({trial.layer or "unstated" for trial, _ in proof}),
+        tags_only=proof == "tags",
+        failed_trials=sum(_fails(*pair) for pair in every),
+        layers=sorted({trial.result.layer or "unstated" for trial, _ in proving}),
         tests=tests,
         traces_without_result=len(evidence.traces),
         sample_traces=sorted(evidence.traces)[:_SAMPLE_TRACES],
+        proof=proof,
+        passed_trials=sum(_supports(*pair) for pair in every),
+        trials=sum(_vote(*pair) != 0 or _role(*pair) == "contradicted" for pair in every),
     )
+
+
+def skip_reason(results: Iterable[Result]) -> str | None:
+    """Return the reason that the first skipped trial of a test gives, if any does."""
+    return next((r.message for r in results if r.outcome == "skipped" and r.message), None)
+
+
+def _outvoted(trials: dict[str, _Trials]) -> set[str]:
+    """Return the tests whose peers fail the target more than they support it, under every tag."""
+    tags_of = {}
+    votes: Counter[str] = Counter()
+    for test_id, pairs in trials.items():
+        tags_of[test_id] = {tag for _, found in pairs for tag in found.claims} or _UNTAGGED
+        balance = sum(_vote(*pair) for pair in pairs)
+        for tag in tags_of[test_id]:
+            votes[tag] += balance
+    return {test_id for test_id, tags in tags_of.items() if all(votes[tag] < 0 for tag in tags)}
+
+
+def _vote(trial: JudgedTrial, found: Bearing) -> int:
+    """Return 1 for support and -1 for a failure. A pass on a retry is a failure here."""
+    if trial.outcome == "passed":
+        return int(found.shown)
+    return -1 if trial.outcome != "skipped" and found is not _UNTOUCHED else 0
 
 
 def _test(
-    test_id: str, pairs: list[tuple[JudgedTrial, Finding]], tagged_only: bool, stability: Fraction
+    test_id: str, pairs: _Trials, tagged_only: bool, stability: Fraction, outvoted: bool
 ) -> TestEvidence:
-    roles = {trial.number: _role(trial, found) for trial, found in pairs}
+    roles = {trial.result.number: _role(trial, found) for trial, found in pairs}
     played = list(roles.values())
     supporting, ran = played.count("supports"), len(played) - played.count("skipped")
-    claims = any(found.claimed for _, found in pairs)
+    claims = any(found.claims for _, found in pairs)
     left_out = tagged_only and not claims
-    stable = supporting * stability.denominator >= stability.numerator * ran
+    often_enough = supporting * stability.denominator >= stability.numerator * ran
+    stable = supporting > 0 and often_enough and not left_out
+    reason = skip_reason(trial.result for trial, _ in pairs) if ran < len(played) else None
     return TestEvidence(
-        test_id, roles, claims, left_out, supporting > 0 and stable and not left_out
+        test_id, roles, claims, left_out, stable and not outvoted, stable and outvoted, reason
     )
 
 
-def _role(trial: JudgedTrial, found: Finding) -> Role:
+def _proof(found: Bearing) -> Proof:
+    if not found.confirmed:
+        return "tags"
+    return "tag-and-calls" if found.claims else "calls"
+
+
+def _supports(trial: JudgedTrial, found: Bearing) -> bool:
+    return trial.outcome == "passed" and found.shown
+
+
+def _role(trial: JudgedTrial, found: Bearing) -> Role:
     if trial.outcome == "skipped":
         return "skipped"
     if trial.outcome == "failed":
         return "failed"
     if found.shown:
         return "retried" if trial.outcome == "retried" else "supports"
-    return "contradicted" if found.claimed else "absent"
+    return "contradicted" if found.claims else "absent"
 
 
-def _fails(trial: JudgedTrial, found: Finding) -> bool:
-    return trial.outcome == "failed" and (found.claimed or found.shown or found.tried)
+def _fails(trial: JudgedTrial, found: Bearing) -> bool:
+    return trial.outcome == "failed" and found is not _UNTOUCHED
 
 
-def _state(
-    target: Target, pairs: list[tuple[JudgedTrial, Finding]], stable: bool, exercised: bool
-) -> State:
+def _state(target: Target, pairs: _Trials, stable: bool, exercised: bool) -> State:
     roles = {_role(*pair) for pair in pairs}
-    claiming = {_role(trial, found) for trial, found in pairs if found.claimed}
+    claiming = {_role(trial, found) for trial, found in pairs if found.claims}
     failing = any(_fails(*pair) for pair in pairs)
     table: list[tuple[bool, State]] = []
     if target.kind == "safety":

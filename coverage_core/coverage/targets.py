@@ -11,7 +11,7 @@ from coverage_core.skillmap.rules import Rule
 
 @dataclass(eq=False)
 class Target:
-    """Rules are given by their index in `Targets.matcher`."""
+    """A target is a skill, a scenario or a path. Its rules are indexes into `Targets.matcher`."""
 
     tag: str
     item: Claimable
@@ -25,6 +25,8 @@ class Target:
 
 
 class Targets:
+    """These are all the targets of a map, with one matcher for their rules."""
+
     def __init__(self, skill_map: SkillMap) -> None:
         self.map = skill_map
         self.shared = shared_rules(skill_map)
@@ -46,7 +48,7 @@ class Targets:
         target = Target(skill.id, skill, "skill", _nearest(skill.confirm, self.map.confirm))
         target.rules, target.own = self._number(skill.tools)
         self.by_tag[target.tag] = target
-        guardrail = not skill.tools and not any(map(_about_normal_work, skill.scenarios))
+        guardrail = is_guardrail(skill)
         for scenario in skill.scenarios:
             confirm = _nearest(scenario.confirm, target.confirm)
             part = Target(f"{skill.id}/{scenario.id}", scenario, scenario.kind, confirm)
@@ -71,13 +73,20 @@ class Targets:
 
 
 def shared_rules(skill_map: SkillMap) -> set[str]:
-    """The identities of the rules that more than one active skill lists."""
+    """Return the identities of the rules that more than one active skill lists."""
     listed = Counter(
         identity
         for skill in skill_map.active
         for identity in {rule.identity for rule in skill.all_rules()}
     )
     return {identity for identity, skills in listed.items() if skills > 1}
+
+
+def is_guardrail(skill: Skill) -> bool:
+    """Tell whether a skill has no rules, and only safety and tool-error scenarios."""
+    return bool(skill.scenarios) and not (
+        skill.tools or any(map(_about_normal_work, skill.scenarios))
+    )
 
 
 def _about_normal_work(scenario: Scenario) -> bool:

@@ -11,7 +11,7 @@ from coverage_core.coverage.metrics import MOST_CASES, CallChecks, metric
 from coverage_core.coverage.report import Case, Metrics
 from coverage_core.coverage.targets import Targets
 from coverage_core.store.database import Store
-from coverage_core.store.traces import Step
+from coverage_core.store.traces import CallSummary
 from coverage_core.store.traffic import Alike, Span, Week, call_spans, group_traces, queries_of
 
 Assign = Callable[[list[str]], Sequence[str | None]]  # from queries to the skills that they ask for
@@ -69,7 +69,7 @@ class TrafficReader:
             if week.monday not in self._spans:
                 self._spans = call_spans(db, [week, *later])
             span = self._spans[week.monday]
-            groups = list(group_traces(db, week, span, self._keys_read, self._kind))
+            groups = list(group_traces(db, week, span, self._targets.map, self._kind))
             needs = {alike.group: self._needs(calls) for calls, alike in groups}
             queries = queries_of(db, [g for g, n in needs.items() if n.possible or not n.sure])
         distinct = list(dict.fromkeys(query for _, query, _ in queries))
@@ -84,15 +84,10 @@ class TrafficReader:
         found = [Requests(*skills, count) for skills, count in requests.items() if count]
         return WeekOfTraffic(week.monday, found, self._metrics(groups))
 
-    def _keys_read(self, tool: str) -> set[str] | None:
-        if tool in self._targets.map.contracts:
-            return None
-        return self._targets.matcher.keys_read(tool) | self._checks.fallback.keys_read(tool)
-
-    def _kind(self, step: Step) -> _CallKind:
+    def _kind(self, step: CallSummary) -> _CallKind:
         return _CallKind(
-            tuple(self._targets.matcher.fitting(step.tool, step.args)),
-            tuple(self._checks.fallback.fitting(step.tool, step.args)),
+            tuple(self._targets.matcher.fitting(step)),
+            tuple(self._checks.fallback.fitting(step)),
             step.status,
             self._checks.valid(step),
             self._targets.map.is_unmapped(step.tool),

@@ -6,12 +6,14 @@ from functools import cache
 
 from coverage_core.coverage.targets import Targets
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.traces import Step
+from coverage_core.store.traces import CallSummary
 
 _EVERYWHERE = 1 / 3  # of the traces with calls
 
 
-def skills_used(traces: Sequence[Sequence[Step]], skill_map: SkillMap | None) -> list[str | None]:
+def skills_used(
+    traces: Sequence[Sequence[CallSummary]], skill_map: SkillMap | None
+) -> list[str | None]:
     """The rarest skill that each trace used, as the others are the steps on the way to it.
 
     None where the calls hint at a gap: a fallback, an unmapped tool that does not usually go with
@@ -22,7 +24,7 @@ def skills_used(traces: Sequence[Sequence[Step]], skill_map: SkillMap | None) ->
     targets = Targets(skill_map)
     is_fallback = cache(lambda tool: any(rule.names(tool) for rule in skill_map.fallback))
 
-    def skills_in(calls: Sequence[Step]) -> set[str]:
+    def skills_in(calls: Sequence[CallSummary]) -> set[str]:
         rules = targets.matcher.match(calls).tried.keys() & targets.owner_of.keys()
         return {targets.owner_of[rule].tag.partition("/")[0] for rule in rules}
 

@@ -17,6 +17,7 @@ from coverage_core.readers.table import read_queries
 from coverage_core.readers.table import rows as table_rows
 from coverage_core.readers.table.reading import tables
 from coverage_core.readers.table.words import column_names
+from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.conversations import count_conversations, latest_conversations
 from coverage_core.store.ingesting import Destination
 from coverage_core.store.runs import list_sources
@@ -131,9 +132,8 @@ def _check_size(count: int, files: Sequence[str]) -> None:
 def _read(project: "Project", most: int) -> tuple[list[Request], list[tuple[int, str]]]:
     """The requests, and each trace's source and first request."""
     skill_map = project.optional_map
-    rules = [rule for skill in skill_map.active for rule in skill.all_rules()] if skill_map else []
     with project.store.reading() as db:
-        conversations = latest_conversations(db, most, any(rule.args for rule in rules))
+        conversations = latest_conversations(db, most, skill_map or SkillMap(skills=()))
     skills = skills_used([conversation.calls for conversation in conversations], skill_map)
     requests, openings = [], []
     tool_sets: dict[frozenset[str], frozenset[str]] = {}  # one copy of each

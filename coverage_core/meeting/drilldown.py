@@ -6,10 +6,13 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
+from msgspec import structs
+
 from coverage_core.coverage.report import Role, TargetReport, TestEvidence
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from coverage_core.records import Call, Trace
+from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import Store
 from coverage_core.store.facts import by_test
 from coverage_core.store.results import Result, load_results
@@ -68,12 +71,16 @@ def pick_trial(
     )
 
 
-def traces_of(store: Store, run_id: int, trace_ids: Sequence[str]) -> list[Trace]:
+def traces_of(
+    store: Store, run_id: int, trace_ids: Sequence[str], skill_map: SkillMap
+) -> list[Trace]:
+    """Return whole traces, in which the calls have the status that the map gives them."""
     if not trace_ids:
         return []
     with store.reading() as db:
         found = load_traces(db, run_id, trace_ids)
-    return [found[trace_id] for trace_id in trace_ids if trace_id in found]
+    traces = (found[trace_id] for trace_id in trace_ids if trace_id in found)
+    return [structs.replace(t, calls=skill_map.with_failures(t.calls)) for t in traces]
 
 
 def pair_calls(old: Sequence[Call], new: Sequence[Call]) -> list[CallPair]:

@@ -34,6 +34,7 @@ def review_pack(meeting: Meeting, with_history: bool) -> Pack:
     own = report_tables.report_tables(report)
     heading = phrases.heading_parts(report)
     title, lines = " · ".join(heading[:2]), [" · ".join([*heading[2:], phrases.tests_text(report)])]
+    lines += phrases.headline(report)
     tables = {"figures": own.pop("figures")}
     if diff:
         lines.append(tr("Changes are since {run}.", run=diff.old.name or tr("the baseline")))
@@ -64,9 +65,9 @@ def _filled(tables: dict[str, Table]) -> dict[str, Table]:
 def for_reading(name: str, table: Table) -> Table:
     """The columns that fit on a page."""
     columns = {
-        "skills": "id name priority state scenarios_verified scenarios missing notes",
-        "scenarios": "skill scenario kind state notes remedy",
-        "paths": "id name kind state notes remedy",
+        "skills": "id name priority state pass_rate scenarios_verified scenarios missing notes",
+        "scenarios": "skill scenario kind state pass_rate notes remedy",
+        "paths": "id name kind state pass_rate notes remedy",
         "metrics": "metric value detail",
     }
     table = table.only(*columns[name].split()) if name in columns else table

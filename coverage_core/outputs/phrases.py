@@ -1,14 +1,14 @@
 """Short phrases that the text, the exports and the dashboard all use."""
 
 from coverage_core.coverage.figures import percent_text, points_text, threshold_of
-from coverage_core.coverage.report import Report, State
+from coverage_core.coverage.report import PROOFS, Report, State
 from coverage_core.demand import Period
 from coverage_core.language import tr
 from coverage_core.review.causes import ChangeCause, certainty_text
 from coverage_core.review.diff import Diff, TargetChange, TestChange
 from coverage_core.review.gate import Verdict
 from coverage_core.review.next_tests import Gap
-from coverage_core.review.wording import state_name, title
+from coverage_core.review.wording import proof_name, state_name, title
 
 
 def heading_text(report: Report) -> str:
@@ -22,8 +22,30 @@ def heading_parts(report: Report) -> list[str]:
     return parts + [f"{key}={value}" for key, value in report.run.labels.items()]
 
 
+def headline(report: Report) -> list[str]:
+    """Say how much is tested and verified, and how strong the proof is."""
+    return [verified_count_text(report, "tested"), *proof_lines(report)]
+
+
+def proof_lines(report: Report) -> list[str]:
+    """Split the verified skills by their proof, and own up to a run without traces."""
+    proofs = [skill.proof for skill in report.skills if skill.proof]
+    split = ", ".join(f"{proof_name(proof)} {proofs.count(proof)}" for proof in PROOFS)
+    lines = [tr("Verified by: {split}", split=split)] if proofs else []
+    if report.tests.trials and not report.joining.traces:
+        lines.append(tr("This run has no traces, so it is taken on its tags."))
+    return lines
+
+
 def verified_count_text(report: Report, figure: str) -> str:
-    """The counts behind a figure."""
+    """Give the counts behind a figure."""
+    if figure == "tested":
+        return tr(
+            "{tested} of {total} tested, {verified} verified",
+            tested=sum(skill.tested for skill in report.skills),
+            total=len(report.skills),
+            verified=sum(skill.verified for skill in report.skills),
+        )
     if figure == "depth":
         scenarios = [scenario for skill in report.skills for scenario in skill.scenarios]
         if not scenarios:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from coverage_core.coverage.figures import figure_text, share
+from coverage_core.coverage.figures import figure_text, pass_rate, share
 from coverage_core.coverage.metrics import RATES
 from coverage_core.coverage.report import Metrics, Report, TargetReport
 from coverage_core.language import tr
@@ -27,7 +27,10 @@ def figures_table(report: Report) -> Table:
     return make_table(tr("Coverage"), "figure value detail", rows)
 
 
-_EVIDENCE = "state failed_trials tags_only layers tests notes remedy"
+_EVIDENCE = (
+    "state failed_trials tags_only layers tests notes remedy "
+    "tested passed_trials trials pass_rate proof"
+)
 
 
 def _evidence(target: TargetReport, report: Report) -> list[Any]:
@@ -39,8 +42,13 @@ def _evidence(target: TargetReport, report: Report) -> list[Any]:
         target.tags_only,
         ", ".join(map(wording.layer_name, target.layers)),
         wording.some(tests, 10),
-        "; ".join(wording.caveats(target) + run_notes),
+        "; ".join(wording.proof_notes(target) + run_notes),
         wording.remedy(target),
+        target.tested,
+        target.passed_trials,
+        target.trials,
+        Percent(pass_rate(target), wording.pass_rate_text(target)),
+        target.proof and wording.proof_name(target.proof),
     ]
 
 
@@ -125,7 +133,7 @@ def report_tables(report: Report) -> dict[str, Table]:
 
 
 def frames(report: Report) -> "dict[str, pd.DataFrame]":
-    """A report as pandas frames: figures, skills, scenarios, paths, tests and metrics."""
+    """Return a report as pandas frames: figures, skills, scenarios, paths, tests and metrics."""
     import pandas as pd
 
     tables = report_tables(report).items()

@@ -74,6 +74,7 @@ def test_changes_table(diff: Diff) -> Table:
         (tr("changed path"), diff.changed_path),
     )
     rows = [[t.test_id, kind, phrases.test_change_text(t)] for kind, tests in kinds for t in tests]
+    rows += [[new, tr("moved"), old] for old, new in diff.moved_tests.items()]
     rows += [[test, tr("vanished"), ""] for test in diff.removed_tests]
     rows += [[test, tr("new"), ""] for test in diff.added_tests]
     return make_table(tr("Tests that changed"), "test_id change detail", rows)

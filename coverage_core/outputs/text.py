@@ -15,6 +15,7 @@ from coverage_core.outputs.phrases import (
     gain_text,
     gate_headline,
     heading_text,
+    headline,
     state_change_text,
     test_change_text,
     tests_text,
@@ -31,7 +32,7 @@ from coverage_core.review.wording import (
     joining_notes,
     remedy,
     some,
-    state_name,
+    strength_text,
     title,
     warnings,
 )
@@ -40,7 +41,15 @@ _NEXT_TESTS = 5
 
 
 def report_text(report: Report) -> str:
-    lines = [heading_text(report), "", *figure_lines(report), "", *_test_lines(report), ""]
+    lines = [
+        heading_text(report),
+        *headline(report),
+        "",
+        *figure_lines(report),
+        "",
+        *_test_lines(report),
+        "",
+    ]
     for skill in report.skills:
         lines += _skill_lines(skill)
     lines += _section(tr("Interaction paths"), map(_gap_line, report.paths))
@@ -65,7 +74,7 @@ def figure_lines(report: Report) -> list[str]:
 
 
 def gate_text(report: Report, verdict: Verdict) -> str:
-    lines = [heading_text(report), "", *figure_lines(report)]
+    lines = [heading_text(report), *headline(report), "", *figure_lines(report)]
     lines += _section(
         tr("Verified, with reservations"),
         (f"{title(s)}: {'; '.join(caveats(s))}" for s in report.skills if caveats(s)),
@@ -106,6 +115,7 @@ def diff_text(diff: Diff) -> str:
         lines += _section(heading, (f"{t.test_id}: {test_change_text(t)}" for t in tests))
     for heading, names in (
         (tr("New tests"), diff.added_tests),
+        (tr("Moved tests"), [f"{old} → {new}" for old, new in diff.moved_tests.items()]),
         (tr("Vanished tests"), diff.removed_tests),
     ):
         lines += _section(heading, [some(names, 20)] if names else [])
@@ -165,17 +175,17 @@ def _skill_lines(skill: SkillReport) -> Iterator[str]:
         line += " " + tr("{done}/{total} scenarios", done=total - len(missing), total=total)
     if missing:
         line += " " + tr("(missing: {ids})", ids=", ".join(scenario.id for scenario in missing))
-    yield f"{line} — {'; '.join([state_name(skill.state), *caveats(skill)])}"
+    yield f"{line} — {strength_text(skill)}"
     if not skill.verified:
         yield f"    {remedy(skill)}"
     for scenario in skill.scenarios:
-        if not scenario.verified or (scenario.tags_only and not skill.tags_only):
-            yield f"    {_gap_line(scenario)}"
+        yield f"    {_gap_line(scenario)}"
 
 
 def _gap_line(target: TargetReport) -> str:
-    state = "; ".join([state_name(target.state), *caveats(target)])
-    return f"{SYMBOLS[target.state]} {target.tag} ({state}) {remedy(target)}".rstrip()
+    return (
+        f"{SYMBOLS[target.state]} {target.tag} ({strength_text(target)}) {remedy(target)}".rstrip()
+    )
 
 
 def _section(heading: str, lines: Iterable[str]) -> list[str]:

@@ -1,5 +1,7 @@
 """Why a target was gained or lost between two runs, test by test, and whether that is noise."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from fractions import Fraction
 from math import comb
 from typing import Literal
@@ -8,10 +10,20 @@ from msgspec import Struct
 
 from coverage_core.coverage.report import Report, TargetReport, TestEvidence, TestResult
 from coverage_core.language import tr
+from coverage_core.review.wording import with_reason
 from coverage_core.testnames import canonical
 
 Kind = Literal[
-    "broke", "vanished", "skipped", "flaky", "stopped-calling", "untagged", "new", "fixed", "map"
+    "broke",
+    "vanished",
+    "skipped",
+    "flaky",
+    "stopped-calling",
+    "untagged",
+    "outvoted",
+    "new",
+    "fixed",
+    "map",
 ]
 Certainty = Literal["real", "noise", "too-few"]
 SIGNIFICANCE = Fraction(5, 100)
@@ -24,45 +36,91 @@ class ChangeCause(Struct, frozen=True):
     certainty: Certainty | None = None  # None where chance plays no part
 
 
+class TestPairs:
+    """This pairs the tests of two runs under one key each, even if they moved to another file."""
+
+    def __init__(self, old: Report, new: Report) -> None:
+        before = {canonical(test.test_id): test for test in old.test_results}
+        self.new = {canonical(test.test_id): test for test in new.test_results}
+        gone = _by_name(test for key, test in before.items() if key not in self.new)
+        come = _by_name(test for key, test in self.new.items() if key not in before)
+        # A name that several tests share does not say which went where.
+        self._moved_to = {
+            canonical(ids[0]): canonical(come[name][0])
+            for name, ids in gone.items()
+            if len(ids) == len(come[name]) == 1
+        }
+        self.moved = dict.fromkeys(self._moved_to.values())
+        self.old = {self.key(test.test_id): test for test in old.test_results}
+
+    def key(self, test_id: str) -> str:
+        name = canonical(test_id)
+        return self._moved_to.get(name, name)
+
+
+def _by_name(tests: Iterable[TestResult]) -> dict[str, list[str]]:
+    """Group test ids by what is left of them without their file and class."""
+    ids = defaultdict(list)
+    for test in tests:
+        path, bracket, parameters = test.test_id.partition("[")
+        ids[path.rpartition("::")[2] + bracket + parameters].append(test.test_id)
+    return ids
+
+
 class TestCauses:
+    """This names the tests through which a target was gained or lost."""
+
     def __init__(self, old: Report, new: Report, same_map: bool = True) -> None:
         self._same_map = same_map
-        self._old_tests = {canonical(test.test_id): test for test in old.test_results}
-        self._new_tests = {canonical(test.test_id): test for test in new.test_results}
+        self._tests = TestPairs(old, new)
 
     def between(self, before: TargetReport, after: TargetReport) -> list[ChangeCause]:
-        lost = before.verified
+        lost, key = before.verified, self._tests.key
         good, bad = (before, after) if lost else (after, before)
-        others = {canonical(test.test_id): test for test in bad.tests}
+        others = {key(test.test_id): test for test in bad.tests}
         # Tagged tests that fail or are skipped can decide a state without ever verifying it.
         blockers = [test for test in bad.tests if _blocks(test, bad)]
         blocked = bool(blockers) and any(test.left_out or test.verifies for test in bad.tests)
-        deciding = {canonical(test.test_id): test.test_id for test in blockers if blocked}
+        deciding = {key(test.test_id): test.test_id for test in blockers if blocked}
+        outvoted = [test.test_id for test in bad.tests if test.outvoted]
+        for test in bad.tests if outvoted else ():
+            fails = test.count("failed") or test.count("retried")
+            if fails and not test.left_out and self._outcomes_differ(test.test_id):
+                deciding[key(test.test_id)] = test.test_id
         for test in (test for test in good.tests if test.verifies):
-            other = others.get(canonical(test.test_id))
-            if not (other and (other.left_out or other.verifies)):
-                deciding[canonical(test.test_id)] = test.test_id
-        was = {canonical(test.test_id): test for test in before.tests}
-        now = {canonical(test.test_id): test for test in after.tests}
+            other = others.get(key(test.test_id))
+            if not (other and (other.left_out or other.verifies or other.outvoted)):
+                deciding[key(test.test_id)] = test.test_id
+        was = {key(test.test_id): test for test in before.tests}
+        now = {key(test.test_id): test for test in after.tests}
         explain = self._loss if lost else self._gain
-        causes = [explain(name, key, was.get(key), now.get(key)) for key, name in deciding.items()]
-        return [cause for cause in causes if self._same_map or self._outcomes_differ(cause)]
+        causes = [
+            explain(name, paired, was.get(paired), now.get(paired))
+            for paired, name in deciding.items()
+            if self._same_map or self._outcomes_differ(name)
+        ]
+        if lost and outvoted and self._same_map and not causes:
+            text = tr("{test} still passes, but failing tests outvote it.", test=outvoted[0])
+            return [ChangeCause("outvoted", outvoted[0], text)]
+        return causes
 
-    def _outcomes_differ(self, cause: ChangeCause) -> bool:
-        """Under two maps, a test that ran as it did before may be innocent."""
-        key = canonical(cause.test_id or "")
-        return self._old_tests.get(key) != self._new_tests.get(key)
+    def _outcomes_differ(self, test_id: str) -> bool:
+        """Tell whether a test ran otherwise than before. If not, it may be innocent."""
+        key = self._tests.key(test_id)
+        return self._tests.old.get(key) != self._tests.new.get(key)
 
     def _loss(
         self, test: str, key: str, was: TestEvidence | None, now: TestEvidence | None
     ) -> ChangeCause:
-        result = self._new_tests.get(key)
+        result = self._tests.new.get(key)
         if result is None:
             return ChangeCause("vanished", test, tr("{test} vanished from the run.", test=test))
+        test = result.test_id
         if not result.trials or (now and now.count("skipped") and now.ran == now.count("supports")):
-            return ChangeCause("skipped", test, tr("{test} was skipped.", test=test))
+            text = with_reason(tr("{test} was skipped.", test=test), result.skip_reason)
+            return ChangeCause("skipped", test, text)
         good = now.count("supports") if now else 0
-        certainty = _certainty(was, self._old_tests.get(key), good, result.trials)
+        certainty = _certainty(was, self._tests.old.get(key), good, result.trials)
         if now and (good or now.count("retried")):
             text = tr(
                 "{test} turned flaky: {good} of {trials} trials.",
@@ -71,6 +129,12 @@ class TestCauses:
                 trials=now.ran,
             )
             return ChangeCause("flaky", test, text, certainty)
+        if not result.passed and key in self._tests.moved:
+            old = self._tests.old[key].test_id
+            text = tr("{test} moved and broke. It was {old}.", test=test, old=old)
+            return ChangeCause("broke", test, text, certainty)
+        if not result.passed and key not in self._tests.old:
+            return ChangeCause("broke", test, tr("{test} is new, and fails.", test=test))
         if not result.passed:
             return ChangeCause("broke", test, tr("{test} broke.", test=test), certainty)
         if was and was.claims and not (now and now.claims):
@@ -81,7 +145,7 @@ class TestCauses:
     def _gain(
         self, test: str, key: str, was: TestEvidence | None, now: TestEvidence | None
     ) -> ChangeCause:
-        earlier = self._old_tests.get(key)
+        earlier = self._tests.old.get(key)
         if earlier is None:
             return ChangeCause("new", test, tr("{test} is new.", test=test))
         if now is None:
@@ -114,7 +178,7 @@ def _certainty(
 
 
 def certainty_of(good_before: int, before: int, good_after: int, after: int) -> Certainty:
-    """Fisher's exact test, two-sided, on good trials out of all trials in two runs."""
+    """Apply Fisher's exact test, two-sided, to good trials out of all trials in two runs."""
     if _p_value(good_before, before, good_after, after) <= SIGNIFICANCE:
         return "real"
     return "too-few" if _p_value(before, before, 0, after) > SIGNIFICANCE else "noise"

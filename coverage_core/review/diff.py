@@ -8,10 +8,9 @@ from msgspec import Struct
 
 from coverage_core.coverage.report import Report, RunHeading, State, TargetReport, TestResult
 from coverage_core.language import tr
-from coverage_core.review.causes import Certainty, ChangeCause, TestCauses, certainty_of
+from coverage_core.review.causes import Certainty, ChangeCause, TestCauses, TestPairs, certainty_of
 from coverage_core.review.map_edits import MapEdit, map_edits
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.testnames import canonical
 
 
 class FigureChange(Struct, frozen=True):
@@ -53,6 +52,7 @@ class Diff(Struct, frozen=True):
     changed_path: list[TestChange]
     added_tests: list[str]
     removed_tests: list[str]
+    moved_tests: dict[str, str]  # Each old id gives the new one.
     old_map: SkillMap
     new_map: SkillMap
 
@@ -64,8 +64,8 @@ def diff_reports(old: Report, remapped: Report | None, new: Report) -> Diff:
     """
     edits = map_edits(old.map, new.map)
     changes = list(_target_changes(old, remapped, new, edits))
-    before = {canonical(test.test_id): test for test in (remapped or old).test_results}
-    after = {canonical(test.test_id): test for test in new.test_results}
+    pairs = TestPairs(remapped or old, new)
+    before, after = pairs.old, pairs.new
     tests = [c for key in after if key in before for c in _test_changes(before[key], after[key])]
     return Diff(
         old=old.run,
@@ -84,6 +84,7 @@ def diff_reports(old: Report, remapped: Report | None, new: Report) -> Diff:
         changed_path=[test for test in tests if test.change == "changed-path"],
         added_tests=[test.test_id for key, test in after.items() if key not in before],
         removed_tests=[test.test_id for key, test in before.items() if key not in after],
+        moved_tests={before[key].test_id: after[key].test_id for key in pairs.moved},
         old_map=old.map,
         new_map=new.map,
     )

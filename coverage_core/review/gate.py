@@ -4,19 +4,29 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from coverage_core.coverage.figures import figure_text, threshold_of
+from coverage_core.coverage.figures import figure_text, pass_rate, percent_text, threshold_of
 from coverage_core.coverage.report import Coverage, Report
+from coverage_core.coverage.targets import is_guardrail
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.language import tr
 from coverage_core.review.causes import TestCauses
 from coverage_core.review.map_edits import map_edits
-from coverage_core.review.wording import figure_name, some, state_name
+from coverage_core.review.wording import (
+    figure_name,
+    pass_rate_text,
+    pass_score_note,
+    proof_name,
+    some,
+    state_name,
+)
 from coverage_core.skillmap.model import SkillMap
 
 GATED_FIGURES = ("basic", "p0", "weighted", "depth")
 
 
 class Verdict(Struct, frozen=True):
+    """The verdict says whether a run may ship, and gives every reason why not."""
+
     passed: bool
     reasons: list[str]  # why it failed
     undecided: list[str]  # why there is nothing to judge; then it has neither passed nor failed
@@ -28,10 +38,16 @@ class Verdict(Struct, frozen=True):
 
 
 def judge_gate(report: Report, baseline: Report | None = None) -> Verdict:
-    undecided, reasons, loosenings = list(_lacking(report)), list(_shortfalls(report)), []
+    """Judge a report by its map's gate, and against a baseline if there is one."""
+    undecided, loosenings = list(_lacking(report)), []
+    reasons = [*_shortfalls(report), *_weak_proofs(report)]
     if baseline:
         if not baseline.tests.trials:
             undecided.append(tr("The baseline has no trials. Name another with --baseline."))
+        if baseline.tests.needs_pass_score:
+            undecided.append(
+                tr("The baseline has scores outside 0 to 1, and no “pass_score”. Save it again.")
+            )
         reasons += _regressions(baseline, report)
         loosenings = [edit.text for edit in map_edits(baseline.map, report.map) if edit.loosens]
     return Verdict(not undecided and not reasons, reasons, undecided, loosenings)
@@ -55,10 +71,13 @@ def _lacking(report: Report) -> Iterator[str]:
         yield tr("The gate asks for depth, but no skill has scenarios. Add some, or drop “depth”.")
     if not report.tests.trials:
         yield tr("No trial ran. Add test results, such as JUnit XML, to the run.")
+    if report.tests.needs_pass_score:
+        yield pass_score_note()
     if report.partial:
-        yield " ".join(
-            [tr("This run is partial."), *report.run.why_partial, tr("Gate a whole run.")]
-        )
+        advice = tr("Gate a whole run.")
+        if name := report.run.name:
+            advice = tr("Complete {run}, or name a whole run with --run.", run=name)
+        yield " ".join([tr("This run is partial."), *report.run.why_partial, advice])
     if missing := report.joining.missing_traces:
         yield tr(
             "Results name traces that never arrived: {ids}. Ingest their logs.", ids=some(missing)
@@ -94,6 +113,31 @@ def _shortfalls(report: Report) -> Iterator[str]:
     for tag in report.unknown_tags:
         sentence = tr("The tag “{tag}” names nothing in the map.", tag=tag)
         yield sentence + did_you_mean(tag, report.map.tags)
+
+
+def _weak_proofs(report: Report) -> Iterator[str]:
+    """Yield each skill that falls short of `gate.require` or `gate.pass_rate`."""
+    gate, lowest = report.map.gate, threshold_of(report.map, "pass_rate")
+    guardrails = {skill.id for skill in report.map.active if is_guardrail(skill)}
+    for skill in report.skills:
+        lacks = {"calls": "tag", "tags": "calls"}.get(skill.proof or "")
+        # A right refusal calls nothing, so a guardrail could never meet a demand for calls.
+        excused = lacks == "calls" and skill.id in guardrails
+        if skill.proof and lacks in gate.require and not excused:
+            yield tr(
+                "{skill} is verified by {proof}, but the gate has “require: [{required}]”.",
+                skill=skill.id,
+                proof=proof_name(skill.proof),
+                required=", ".join(gate.require),
+            )
+        if lowest and (rate := pass_rate(skill)) is not None and rate < lowest:
+            yield tr(
+                "{skill} has a pass rate of {rate} ({trials}), below {threshold}%.",
+                skill=skill.id,
+                rate=percent_text(rate, lowest),
+                trials=pass_rate_text(skill),
+                threshold=str(gate.pass_rate).removesuffix(".0"),
+            )
 
 
 def _regressions(baseline: Report, report: Report) -> Iterator[str]:

@@ -60,6 +60,18 @@ def trend_runs(
     return chosen
 
 
+def newest_run(runs: Sequence[Run]) -> Run | None:
+    """Return the run that a bare gate judges, even if it is partial: an older one is stale.
+
+    A run counts from no later than when it was stored, since a clock or a zone may be wrong.
+    """
+
+    def age(run: Run) -> tuple[float, int]:
+        return min([run.started, *(source.ingested for source in run.sources)]), run.run_id
+
+    return max(runs, key=age, default=None)
+
+
 def previous_run(runs: Sequence[Run], run: Run) -> Run | None:
     """What a run is compared with by default: the main line's last complete run before it."""
     earlier = [other for other in runs if (other.started, other.run_id) < (run.started, run.run_id)]

@@ -43,13 +43,20 @@ def _rules_widened(old: Sequence[Rule], new: Sequence[Rule]) -> bool:
     return not new or not all(any(rule.implies(known) for known in old) for rule in new)
 
 
+def _errors_narrowed(old: Sequence[Rule], new: Sequence[Rule]) -> bool:
+    """Tell whether some call that used to count as failed may now count as a success."""
+    return not all(any(known.implies(rule) for rule in new) for known in old)
+
+
 # For each key that bears on a verdict: does this change loosen it?
 _LOOSENS: dict[str, Callable[[Any, Any], bool]] = {
-    **dict.fromkeys(("stability", "pass_score", "basic", "p0", "weighted", "depth"), _lowered),
+    **dict.fromkeys(("stability", "pass_score", "pass_rate"), _lowered),
+    **dict.fromkeys(("basic", "p0", "weighted", "depth"), _lowered),
     **dict.fromkeys(("allow_drop", "allow_new_tools"), _turned_on),
     **dict.fromkeys(("ignore_tools", "tests"), _gained),
     **dict.fromkeys(("weight", "priority", "kind", "steps"), _always),  # these cut both ways
-    "depends_on": _lost,
+    **dict.fromkeys(("depends_on", "require"), _lost),
+    "error_when": _errors_narrowed,
     "confirm": lambda old, new: new is False or (old is True and new is None),
     "status": lambda old, new: old == "active",
     "tools": _rules_widened,
@@ -106,7 +113,7 @@ def _no_longer_shared(old: SkillMap, new: SkillMap) -> Iterator[MapEdit]:
 
 
 def _comparable(key: str, value: Any) -> Any:
-    if key == "tools":
+    if key in ("tools", "error_when"):
         return {rule.identity for rule in value}
     return set(value) if isinstance(value, tuple) and key != "steps" else value
 

@@ -22,7 +22,7 @@ def rule_notes(skill_map: SkillMap) -> Iterator[str]:
     for skill in skill_map.active:
         for rule in skill.all_rules():
             listers[rule.identity].setdefault(skill.id, rule)
-            tests = (test for test in rule.args.values() if isinstance(test, dict))
+            tests = (t for t in (*rule.args.values(), *rule.result.values()) if isinstance(t, dict))
             if any("@" in str(test.get("matches", "")) for test in tests):
                 yield tr(
                     "{tag}: {rule} cannot match an e-mail address, which is masked first. Match "
@@ -61,7 +61,7 @@ def usage_notes(skill_map: SkillMap, db: Connection) -> Iterator[str]:
     targets, tools = Targets(skill_map), tools_used(db)
     if unmapped := skill_map.unmapped(tools):
         yield tr("Tools that no skill maps: {tools}.", tools=", ".join(unmapped))
-    matched, tests = matched_rules(db, targets.matcher), TestNames(test_ids(db))
+    matched, tests = matched_rules(db, targets.matcher, skill_map), TestNames(test_ids(db))
     for tag, target in targets.by_tag.items():
         for index in sorted(target.rules - matched) if getattr(target.item, "tools", ()) else ():
             rule = targets.matcher.rules[index]
@@ -70,6 +70,10 @@ def usage_notes(skill_map: SkillMap, db: Connection) -> Iterator[str]:
         for glob in target.item.tests:
             if not tests.matching(glob):
                 yield tr("{tag}: the test glob {glob} never matched.", tag=tag, glob=glob)
+    for rule in skill_map.error_when:
+        if tools and not any(map(rule.names, tools)):
+            sentence = tr("{tag}: the rule {rule} never matched.", tag="error_when", rule=rule)
+            yield sentence + did_you_mean(rule.name, tools)
     for tag in sorted(tags_used(db) - skill_map.tags):
         sentence = tr("The tag “{tag}” names nothing in the map.", tag=tag)
         yield sentence + did_you_mean(tag, skill_map.tags)

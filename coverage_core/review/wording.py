@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from coverage_core.coverage.report import Report, SkillReport, State, TargetReport
+from coverage_core.coverage.report import Mismatch, Proof, Report, SkillReport, State, TargetReport
 from coverage_core.language import tr
+
+_LONGEST_REASON = 200
 
 SYMBOLS: dict[State, str] = {
     "verified": "✓",
@@ -50,6 +52,7 @@ def figure_name(figure: str) -> str:
         "depth": tr("Scenario depth"),
         "p0": tr("P0 coverage"),
         "paths": tr("Path coverage"),
+        "tested": tr("Skills tested"),
     }[figure]
 
 
@@ -108,7 +111,7 @@ def title(target: Named) -> str:
 
 
 def some(names: Sequence[str], most: int = 5) -> str:
-    """A list cut short, saying how much was cut."""
+    """List some names, and say how many more there are."""
     if len(names) <= most:
         return ", ".join(names)
     return tr("{names} and {count} more", names=", ".join(names[:most]), count=len(names) - most)
@@ -122,13 +125,38 @@ def prerequisites_text(groups: Sequence[Sequence[str]]) -> str:
     )
 
 
+def proof_name(proof: Proof) -> str:
+    return {
+        "tag-and-calls": tr("tag and calls"),
+        "calls": tr("calls alone"),
+        "tags": tr("tags alone"),
+    }[proof]
+
+
+def pass_rate_text(target: TargetReport) -> str:
+    """Say how many of the trials that bear on a target support it, if any do bear on it."""
+    if not target.trials:
+        return ""
+    return tr("{passed} of {trials} trials", passed=target.passed_trials, trials=target.trials)
+
+
+def strength_text(target: TargetReport) -> str:
+    """Give a target's state, its pass rate and its notes in one phrase."""
+    parts = [state_name(target.state), pass_rate_text(target), *proof_notes(target)]
+    return "; ".join(filter(None, parts))
+
+
 def caveats(target: TargetReport) -> list[str]:
-    """What must be said beside anything that is verified."""
+    """Return what must be said beside a verified target, where its pass rate is not shown."""
+    imperfect = target.verified and target.passed_trials < target.trials
+    return [pass_rate_text(target)] * imperfect + proof_notes(target)
+
+
+def proof_notes(target: TargetReport) -> list[str]:
+    """Return what weakens the proof of a verified target, apart from its pass rate."""
     if not target.verified:
         return []
     notes = []
-    if target.failed_trials:
-        notes.append(tr("failed trials: {count}", count=target.failed_trials))
     if target.tags_only:
         notes.append(tr("rests on tags alone"))
     if target.layers == ["unit"]:
@@ -139,7 +167,7 @@ def caveats(target: TargetReport) -> list[str]:
 
 
 def remedy(target: TargetReport) -> str:
-    """What would close a gap."""
+    """Say what happened to a target that is not verified, and what would close the gap."""
     counted = [test for test in target.tests if not test.left_out]
 
     def tests_with(*roles: str) -> str:
@@ -149,6 +177,12 @@ def remedy(target: TargetReport) -> str:
     match target.state:
         case "verified":
             return ""
+        case "flaky" if outvoted := [test.test_id for test in counted if test.outvoted]:
+            return tr(
+                "{passing} passed, but tests like it fail more often than they pass. Fix {tests}.",
+                passing=some(outvoted, 1),
+                tests=tests_with("failed", "retried"),
+            )
         case "flaky":
             best = max(
                 counted, key=lambda t: (t.count("supports") / (t.ran or 1), t.count("retried"))
@@ -159,25 +193,85 @@ def remedy(target: TargetReport) -> str:
                 good=best.count("supports"),
                 trials=best.ran,
             )
-        case "failing":
+        case "unconfirmed" | "failing" if target.mismatch and not tests_with("failed"):
+            return mismatch_text(target.mismatch)
+        case "unconfirmed" | "failing":
             return tr(
                 "Fix {tests}.", tests=tests_with("failed") or tests_with("retried", "contradicted")
-            )
-        case "unconfirmed":
-            return tr(
-                "{tests} passed without the expected calls: fix the agent or the tag.",
-                tests=tests_with("contradicted"),
             )
         case "exercised":
             return tr("It shows only in traces without a result: ingest the test results too.")
         case "skipped":
-            return tr("Stop skipping {tests}.", tests=tests_with("skipped"))
+            reason = next((test.skip_reason for test in counted if test.skip_reason), None)
+            return with_reason(tr("Stop skipping {tests}.", tests=tests_with("skipped")), reason)
         case "untested":
             return tr("Write a test tagged {tag}.", tag=target.tag)
 
 
+def with_reason(sentence: str, skip_reason: str | None) -> str:
+    """Add to a sentence about a skipped test the reason that the test gave."""
+    if not skip_reason:
+        return sentence
+    reason = (
+        skip_reason if len(skip_reason) <= _LONGEST_REASON else skip_reason[:_LONGEST_REASON] + "…"
+    )
+    return f"{sentence} {tr('Reason given: “{reason}”', reason=reason)}"
+
+
+def mismatch_text(mismatch: Mismatch) -> str:
+    """Say which calls were expected, which were seen, and the likeliest cause."""
+    happened = tr(
+        "{test} passed without the expected calls. Expected: {expected}. Seen: {seen}.",
+        test=mismatch.test_id,
+        expected=some(mismatch.expected, 4),
+        seen=some(mismatch.seen, 6) or tr("no calls"),
+    )
+    return f"{happened} {_likeliest_cause(mismatch)}"
+
+
+def _likeliest_cause(mismatch: Mismatch) -> str:
+    tool, detail = mismatch.tool, mismatch.detail
+    return {
+        "spelling": tr(
+            "The log may spell the test differently: it has “{logged}”, and the results have "
+            "“{test}”. Use one id in both.",
+            logged=detail,
+            test=mismatch.test_id,
+        ),
+        "trace-missing": tr("Its trace {trace} never arrived. Ingest that log.", trace=detail),
+        "trace-unclear": tr("No trace is clearly this trial's. Give both a trial number or an id."),
+        "no-trace": tr(
+            "It has no trace, though the run has some. Ingest its log, or set “confirm: false” if "
+            "its calls cannot be recorded."
+        ),
+        "errored": tr("The call of {tool} errored.", tool=tool),
+        "no-error": tr("The call of {tool} succeeded, but the rule asks for an error.", tool=tool),
+        "not-recorded": tr("The arguments of {tool} were not recorded.", tool=tool)
+        if detail == "args"
+        else tr("The result of {tool} was not recorded.", tool=tool),
+        "masked": tr(
+            "The call of {tool} has {value}, which was masked before the rule saw it.",
+            tool=tool,
+            value=detail,
+        ),
+        "other-value": tr("The call of {tool} has {value}.", tool=tool, value=detail),
+        "no-value": tr("The call of {tool} has no {path}.", tool=tool, path=detail),
+        "too-few": tr("{tool} was not called often enough.", tool=tool),
+        "order": tr("The steps were called in another order."),
+        "similar-tool": tr("If {tool} is the same tool, add that name to the map.", tool=tool),
+        "not-called": tr("The agent did not make the call, or the tag is wrong."),
+    }[mismatch.cause]
+
+
+def pass_score_note() -> str:
+    return tr(
+        "Some scores lie outside 0 to 1, so no score counts as a pass. Set “pass_score” in the "
+        "map to the lowest score that passes."
+    )
+
+
 def warnings(report: Report) -> list[str]:
-    """What a reader must know before believing the figures."""
+    """Return what a reader must know before believing the figures."""
     notes = []
     if report.draft:
         notes.append(
@@ -185,6 +279,8 @@ def warnings(report: Report) -> list[str]:
         )
     if report.partial:
         notes.append(" ".join([tr("This run is partial."), *report.run.why_partial]))
+    if report.tests.needs_pass_score:
+        notes.append(pass_score_note())
     notes += joining_notes(report)
     if report.unknown_tags:
         notes.append(

@@ -38,7 +38,7 @@ class Contracts:
         if call.tool in self._map.contracts:
             for problem in self._problems(call.tool, "args", call.args):
                 yield Breach(call.tool, "args", problem)
-            if results and call.status != "error" and call.result is not None:
+            if results and call.result is not None and self._map.status_of(call) != "error":
                 for problem in self._problems(call.tool, "result", call.result):
                     yield Breach(call.tool, "result", problem)
 

@@ -1,28 +1,34 @@
-"""The one matcher: which calls of a trace satisfy which rules."""
+"""The one matcher finds which calls of a trace satisfy which rules."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
-from coverage_core.skillmap.rules import MISSING, Rule, parse_arguments
+from coverage_core.skillmap.rules import WHOLE, Rule, parse_arguments
 
 
 class CallLike(Protocol):
+    """These are the parts of a call that a rule can look at."""
+
     @property
     def tool(self) -> str: ...
     @property
     def args(self) -> str | None: ...
     @property
     def status(self) -> str | None: ...
+    @property
+    def result(self) -> str | None: ...
 
 
 class Match(NamedTuple):
-    """What a trace did about a set of rules, each known by its index in `Matcher.rules`."""
+    """A match says which rules a trace met. Each is known by its index in `Matcher.rules`."""
 
     matched: dict[int, list[int]]  # rule -> the positions of its calls
     tried: dict[int, list[int]]  # the same, had errored calls counted
 
 
 class Matcher:
+    """A matcher checks calls against a list of rules."""
+
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = list(rules)
         self._by_tool: dict[str, list[int]] = {}
@@ -35,7 +41,7 @@ class Matcher:
                 self._exact.setdefault(rule.name, []).append(index)
 
     def naming(self, tool: str) -> list[int]:
-        """The rules whose name fits a tool."""
+        """Return the rules whose name fits a tool."""
         if tool not in self._by_tool:
             globs = [index for index in self._globs if self.rules[index].names(tool)]
             self._by_tool[tool] = self._exact.get(tool, []) + globs
@@ -44,29 +50,36 @@ class Matcher:
     def reads_arguments(self, tool: str) -> bool:
         return any(self.rules[index].args for index in self.naming(tool))
 
-    def keys_read(self, tool: str) -> set[str]:
-        """The arguments that can decide a match. A dotted path may also be one argument's name."""
-        paths = [path for index in self.naming(tool) for path in self.rules[index].args]
-        return {*paths, *(path.partition(".")[0] for path in paths)}
+    def reads_result(self, tool: str) -> bool:
+        return any(self.rules[index].result for index in self.naming(tool))
 
-    def fitting(self, tool: str, args: str | None) -> list[int]:
-        """The rules whose name and arguments fit a call, whatever its status."""
+    def keys_read(self, tool: str, part: Literal["args", "result"]) -> set[str] | None:
+        """Return the keys of the arguments or the result that can decide a match; None for all."""
+        paths = [path for index in self.naming(tool) for path in getattr(self.rules[index], part)]
+        # A dotted path may also be the name of one key.
+        return None if WHOLE in paths else {*paths, *(path.partition(".")[0] for path in paths)}
+
+    def fitting(self, call: CallLike) -> list[int]:
+        """Return the rules whose name, arguments and result fit a call, whatever its status."""
         arguments, fitting = None, []
-        for index in self.naming(tool):
+        for index in self.naming(call.tool):
             rule = self.rules[index]
             if rule.args:
-                arguments = parse_arguments(args) if arguments is None else arguments
-                if next(rule.unmet(arguments), MISSING) is not MISSING:
+                arguments = parse_arguments(call.args) if arguments is None else arguments
+                if any(rule.unmet(arguments)):
                     continue
-            fitting.append(index)
+            # An errored call never has the wanted result, yet it was an attempt at the rule.
+            attempt = call.status == "error" and rule.status is None
+            if attempt or not (rule.result and any(rule.unmet_result(call.result))):
+                fitting.append(index)
         return fitting
 
     def match(self, calls: Sequence[CallLike]) -> Match:
-        """Ask about one trace."""
-        return self.tally((self.fitting(call.tool, call.args), call.status) for call in calls)
+        """Check the calls of one trace."""
+        return self.tally((self.fitting(call), call.status) for call in calls)
 
     def tally(self, calls: Iterable[tuple[Sequence[int], str | None]]) -> Match:
-        """The same, for calls given as their `fitting` rules and their status."""
+        """Do the same for calls that are given as their `fitting` rules and their status."""
         matched: dict[int, list[int]] = {}
         tried: dict[int, list[int]] = {}
         for position, (fitting, status) in enumerate(calls):

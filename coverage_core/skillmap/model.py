@@ -7,13 +7,15 @@ from functools import cache, cached_property
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
+import msgspec
 from pydantic import BeforeValidator, Field, field_validator
 
 from coverage_core.errors import did_you_mean
 from coverage_core.language import tr
 from coverage_core.masking import Masker
+from coverage_core.records import Call
 from coverage_core.skillmap.fields import Id, LowerCase, Many, MaskedText, Regex, Section, as_list
-from coverage_core.skillmap.matcher import Matcher
+from coverage_core.skillmap.matcher import CallLike, Matcher
 from coverage_core.skillmap.rules import STEP_PREFIXES, Rule, names_tool
 from coverage_core.skillmap.schemas import JsonSchema
 
@@ -28,7 +30,7 @@ _Percent = Annotated[
 
 
 def exact(number: float) -> Fraction:
-    """The number as it was typed: 0.8 is 4/5, not the nearest binary fraction."""
+    """Return the number as it was typed: 0.8 is 4/5, not the nearest binary fraction."""
     return Fraction(str(number))
 
 
@@ -95,8 +97,18 @@ class GateSettings(Section):
     p0: _Percent = 100
     weighted: _Percent | None = None
     depth: _Percent | None = None
+    pass_rate: _Percent | None = Field(None, description="The lowest pass rate of any skill.")
+    require: Many[Annotated[Literal["tag", "calls"], LowerCase]] = Field(
+        (), description="What the proof of every verified skill must have."
+    )
     allow_drop: bool = False
     allow_new_tools: bool = False
+
+    @field_validator("pass_rate")
+    @classmethod
+    def _in_percent(cls, rate: float) -> float:
+        """Read 0.9 as 90%, like `stability`. As 0.9% it would let everything through."""
+        return float(100 * exact(rate)) if rate <= 1 else rate
 
 
 class Contract(Section):
@@ -136,6 +148,7 @@ class SkillMap(Masks):
     confirm: bool = True
     ignore_tools: Many[str] = Field((), description="Never reported as unmapped.")
     fallback: Many[Rule] = Field((), description="Calls that mean the agent gave up.")
+    error_when: Many[Rule] = Field((), description="Calls that failed, whatever the log says.")
     contracts: dict[str, Contract] = {}
     contract_files: Many[str] = Field((), description="MCP tools/list or OpenAI tool definitions.")
     gate: GateSettings = GateSettings()
@@ -154,6 +167,36 @@ class SkillMap(Masks):
             ) from None
         return name
 
+    @field_validator("error_when")
+    @classmethod
+    def _about_one_call(cls, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
+        if any(rule.status or rule.min_calls > 1 for rule in rules):
+            raise ValueError(tr("A rule in “error_when” takes only “name”, “args” and “result”."))
+        return rules
+
+    @property
+    def stated_pass_score(self) -> float | None:
+        """Return `pass_score` if the map writes one. The default suits only scores from 0 to 1."""
+        return self.pass_score if "pass_score" in self.model_fields_set else None
+
+    def status_of(self, call: CallLike) -> str | None:
+        """Return a call's status once `error_when` has had its say."""
+        return "error" if self.error_when and self._errors.fitting(call) else call.status
+
+    def with_failures(self, calls: Iterable[Call]) -> list[Call]:
+        """Return the calls, each with the status that it has under this map."""
+        return [msgspec.structs.replace(call, status=self.status_of(call)) for call in calls]
+
+    @cached_property
+    def _errors(self) -> Matcher:
+        return Matcher(self.error_when)
+
+    @cached_property
+    def every_rule(self) -> Matcher:
+        """Gather all rules in use, to tell which parts of a call are worth reading."""
+        rules = [rule for skill in self.active for rule in skill.all_rules()]
+        return Matcher([*rules, *self.fallback, *self.error_when])
+
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
@@ -164,7 +207,7 @@ class SkillMap(Masks):
 
     @cached_property
     def tags(self) -> frozenset[str]:
-        """All that a tag may name, in planned and retired skills too."""
+        """Return all that a tag may name, in planned and retired skills too."""
         return frozenset(
             [item.id for item in (*self.skills, *self.paths)]
             + [f"{skill.id}/{scenario.id}" for skill in self.skills for scenario in skill.scenarios]
@@ -176,7 +219,7 @@ class SkillMap(Masks):
 
     @cached_property
     def is_unmapped(self) -> Callable[[str], bool]:
-        """Whether no rule names a tool, and it is not ignored. Hand-offs are not tools."""
+        """Tell whether no rule names a tool, and it is not ignored. Hand-offs are not tools."""
         rules = [rule for skill in self.skills for rule in skill.all_rules()]
         naming = Matcher([*rules, *self.fallback]).naming
         return cache(
@@ -188,8 +231,12 @@ class SkillMap(Masks):
 
     @cached_property
     def json_text(self) -> str:
-        """The form in which runs and reports keep the map."""
-        return self.model_dump_json(exclude_defaults=True)
+        """Return the form in which runs and reports keep the map."""
+        text = self.model_dump_json(exclude_defaults=True)
+        if self.stated_pass_score == SkillMap.model_fields["pass_score"].default:
+            stated = msgspec.json.decode(text) | {"pass_score": self.pass_score}
+            return msgspec.json.encode(stated).decode()
+        return text
 
     @cached_property
     def digest(self) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import msgspec
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
 from coverage_core.errors import did_you_mean
 from coverage_core.language import tr
@@ -17,6 +17,7 @@ OPERATORS = ("in", "exists", "matches", "gt", "lt")
 _MISTAKEN_OPERATORS = {"exist", "match", "regex", "contains", "gte", "lte", "ge", "le", "eq", "not"}
 STEP_PREFIXES = ("agent:", "skill:")
 MISSING: Any = object()
+WHOLE = ""  # This path stands for a whole result, which may be plain text.
 
 
 def _checked_condition(condition: Any) -> Any:
@@ -41,19 +42,33 @@ def _checked_condition(condition: Any) -> Any:
     return condition
 
 
+def _by_path(result: Any) -> Any:
+    """Give a condition on the whole result, such as `{matches: done}`, a path like any other."""
+    names_fields = isinstance(result, dict) and not (
+        _is_test(result) and not any(isinstance(operand, dict) for operand in result.values())
+    )
+    return result if names_fields else {WHOLE: result}
+
+
+_Conditions = dict[str, Annotated[Any, AfterValidator(_checked_condition)]]
+
+
 class Rule(Section):
-    """Calls of a tool, perhaps with certain arguments or a certain status."""
+    """A rule names calls of a tool, perhaps with certain arguments, results or a status."""
 
     short_form = "name"
 
     name: str = Field(min_length=1, description="The tool's name, or a glob.")
-    args: dict[str, Annotated[Any, AfterValidator(_checked_condition)]] = Field(
+    args: _Conditions = Field(
         {}, description="Dotted path → a value, or {in|exists|matches|gt|lt: …}."
+    )
+    result: Annotated[_Conditions, BeforeValidator(_by_path, json_schema_input_type=Any)] = Field(
+        {}, description="The same for what the tool answered, or one condition on all of it."
     )
     status: Annotated[Literal["ok", "error", "any"] | None, LowerCase] = None
     min_calls: int = Field(1, ge=1)
 
-    @field_validator("args")
+    @field_validator("args", "result")
     @classmethod
     def _mask_literals(cls, args: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
         masker = masker_of(info)
@@ -75,19 +90,23 @@ class Rule(Section):
 
     @cached_property
     def identity(self) -> str:
-        """Equal for rules that match the same calls, however they were spelled."""
-        tests = {path: _canonical_tests(condition) for path, condition in self.args.items()}
+        """Return a text that is equal for rules that match the same calls, however spelled."""
+        tests = [
+            {path: _canonical_tests(condition) for path, condition in conditions.items()}
+            for conditions in (self.args, self.result)
+        ]
         return _json([self.name, tests, self.status or "ok", self.min_calls])
 
     def names(self, tool: str) -> bool:
         return names_tool(self.name, tool)
 
     def implies(self, other: "Rule") -> bool:
-        """Whether a trace that matches this rule is sure to match the other too."""
+        """Tell whether a trace that matches this rule is sure to match the other too."""
         return (
             other.names(self.name)
             and (other.status or "ok") in ("any", self.status or "ok")
             and all(self.args.get(path, MISSING) == test for path, test in other.args.items())
+            and all(self.result.get(path, MISSING) == test for path, test in other.result.items())
             and self.min_calls >= other.min_calls
         )
 
@@ -95,14 +114,20 @@ class Rule(Section):
         return self.status == "any" or (status == "error") == (self.status == "error")
 
     def unmet(self, arguments: Any) -> Iterator[tuple[str, Any]]:
-        """Each path whose condition does not hold, with the value there or `MISSING`."""
-        for path, condition in self.args.items():
-            value = _at(arguments, path)
-            if not all(_holds(op, operand, value) for op, operand in _tests(condition).items()):
-                yield path, value
+        """Yield each argument whose condition does not hold, with its value or `MISSING`."""
+        return _unmet(self.args, arguments)
+
+    def unmet_result(self, text: str | None) -> Iterator[tuple[str, Any]]:
+        """Yield each path of a result whose condition does not hold, with the value there."""
+        if text is None and self.result.keys() != {WHOLE}:
+            # A result that was not recorded cannot show that a field is absent from it.
+            return ((path, MISSING) for path in self.result)
+        value = parse_arguments(text)
+        return _unmet(self.result, text if value is MISSING and text is not None else value)
 
     def __str__(self) -> str:
         details = [f"{path}={_json(condition)}" for path, condition in self.args.items()]
+        details += [f"{result_path(path)}={_json(test)}" for path, test in self.result.items()]
         if self.status:
             details.append(f"status: {self.status}")
         if self.min_calls > 1:
@@ -124,7 +149,21 @@ def parse_arguments(text: str | None) -> Any:
         return MISSING
 
 
+def result_path(path: str) -> str:
+    """Name a part of a result in a message, so that nobody takes it for an argument."""
+    return "result" if path == WHOLE else f"result.{path}"
+
+
+def _unmet(conditions: dict[str, Any], whole: Any) -> Iterator[tuple[str, Any]]:
+    for path, condition in conditions.items():
+        value = _at(whole, path)
+        if not all(_holds(op, operand, value) for op, operand in _tests(condition).items()):
+            yield path, value
+
+
 def _at(value: Any, path: str) -> Any:
+    if path == WHOLE:
+        return value
     if isinstance(value, dict) and path in value:
         return value[path]
     for key in path.split("."):
@@ -158,7 +197,7 @@ def _holds(operator: str, operand: Any, value: Any) -> bool:
 
 
 def _equal(left: Any, right: Any) -> bool:
-    """JSON equality: 2 equals 2.0, but unlike in Python, true is not 1."""
+    """Compare as JSON does: 2 equals 2.0, but unlike in Python, true is not 1."""
     if left != right:
         return False
     if isinstance(left, dict):

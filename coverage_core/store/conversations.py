@@ -2,16 +2,17 @@
 
 from typing import NamedTuple
 
+from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import Connection
 from coverage_core.store.runs import PRODUCTION
-from coverage_core.store.traces import Step, stream
+from coverage_core.store.traces import CallSummary, result_column, stream
 
 
 class Conversation(NamedTuple):
     source_id: int
     started: float
     turns: list[str]
-    calls: list[Step]  # in no order
+    calls: list[CallSummary]  # in no order
 
 
 def count_conversations(db: Connection) -> int:
@@ -19,8 +20,11 @@ def count_conversations(db: Connection) -> int:
     return int(db.execute(query).fetchall()[0][0])
 
 
-def latest_conversations(db: Connection, most: int, with_arguments: bool) -> list[Conversation]:
-    """Those that have a query, in the order in which they were stored."""
+def latest_conversations(db: Connection, most: int, skill_map: SkillMap) -> list[Conversation]:
+    """Return those that have a query, in the order in which they were stored."""
+    rules = skill_map.every_rule.rules
+    args = "args" if any(rule.args for rule in rules) else "NULL"
+    result = result_column(any(rule.result for rule in rules))
     rows = stream(
         db,
         f"""WITH latest AS (
@@ -29,12 +33,17 @@ def latest_conversations(db: Connection, most: int, with_arguments: bool) -> lis
             ORDER BY started DESC, trace_id LIMIT {most}
         )
         SELECT source_id, started, list_prepend(query, later_turns), calls FROM latest LEFT JOIN (
-            SELECT trace_id, list([tool, {"args" if with_arguments else "NULL"}, status]) AS calls
+            SELECT trace_id, list([tool, {args}, status, {result}]) AS calls
             FROM stored_calls SEMI JOIN latest USING (trace_id)
             WHERE run_id = {PRODUCTION} GROUP BY trace_id
         ) USING (trace_id) ORDER BY source_id, place""",
     )
     return [
-        Conversation(source, started, list(filter(None, turns)), [Step(*c) for c in calls or ()])
+        Conversation(
+            source,
+            started,
+            list(filter(None, turns)),
+            [CallSummary(*call).under(skill_map) for call in calls or ()],
+        )
         for source, started, turns, calls in rows
     ]

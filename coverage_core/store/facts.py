@@ -1,30 +1,32 @@
 """All that coverage needs to know about one run."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
 
+from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import Connection
 from coverage_core.store.joining import LABELS, TraceLabel
 from coverage_core.store.results import Result, load_results
 from coverage_core.store.rows import fetch
-from coverage_core.store.traces import Step, load_steps
+from coverage_core.store.traces import CallSummary, load_steps
 
 
 @dataclass(frozen=True)
 class Facts:
+    """The facts of a run are its trials, its calls, and the traces that joined no trial."""
+
     results: list[Result]
-    steps: dict[str, list[Step]]  # by trace id
+    steps: dict[str, list[CallSummary]]  # by trace id
     unjoined: list[TraceLabel]  # traces without a result
 
-    def steps_of(self, result: Result) -> list[Step] | None:
-        """None for a trial without a trace. A trace that never arrived is an empty one."""
+    def steps_of(self, result: Result) -> list[CallSummary] | None:
+        """Return a trial's calls, or None if it has no trace and never named one."""
         if result.link == "none":
             return None
         return [step for trace_id in result.traces for step in self.steps[trace_id]]
 
     def counted(self) -> dict[str, Result | None]:
-        """Trace ids with their trial, without those of skipped trials, which count nowhere."""
+        """Return each trace id with its trial. The traces of skipped trials count nowhere."""
         joined = {t: r for r in self.results if r.outcome != "skipped" for t in r.traces}
         return {**joined, **dict.fromkeys(trace.trace_id for trace in self.unjoined)}
 
@@ -36,7 +38,7 @@ class Facts:
 
 
 def by_test(results: list[Result]) -> dict[str, list[Result]]:
-    """Each test's trials in order, under the id that people know it by."""
+    """Return each test's trials in order, under the id that people know it by."""
     grouped = defaultdict(list)
     for result in sorted(results, key=lambda result: result.number):
         grouped[result.test].append(result)
@@ -48,11 +50,12 @@ def by_test(results: list[Result]) -> dict[str, list[Result]]:
     )
 
 
-def load_facts(db: Connection, run_id: int, needs_arguments: Callable[[str], bool]) -> Facts:
+def load_facts(db: Connection, run_id: int, skill_map: SkillMap) -> Facts:
+    """Read a run, with as much of each call as the map looks at."""
     unjoined = f"""{LABELS} stored_traces WHERE run_id = $1
         AND trace_id NOT IN (SELECT unnest(traces) FROM stored_trials WHERE run_id = $1)"""
     return Facts(
         load_results(db, run_id),
-        load_steps(db, run_id, needs_arguments),
+        load_steps(db, run_id, skill_map),
         fetch(db, TraceLabel, unjoined, run_id),
     )

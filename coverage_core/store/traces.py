@@ -1,25 +1,37 @@
 """Reads stored traces back."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from coverage_core.records import Call, Trace
+from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import Connection
 
 _ROWS_PER_FETCH = 50_000
 
 
-class Step(NamedTuple):
-    """The part of a call that rules look at."""
+class CallSummary(NamedTuple):
+    """These parts of a call are all that rules look at. What no rule reads is left as None."""
 
     tool: str
     args: str | None
     status: str | None
+    result: str | None
+
+    def under(self, skill_map: SkillMap) -> "CallSummary":
+        """Return the call with the status that the map's `error_when` gives it."""
+        status = skill_map.status_of(self)
+        return self if status == self.status else self._replace(status=status)
+
+
+def result_column(wanted: object) -> str:
+    """Return SQL for the calls' results. They are bulky, so they are read only when wanted."""
+    return "result" if wanted else "NULL::VARCHAR"
 
 
 def tools_called(db: Connection, run_id: int) -> dict[str, int]:
-    """How often each tool was called, hand-offs and loaded skills included."""
+    """Count how often each tool was called, hand-offs and loaded skills included."""
     query = "SELECT tool, count(*) FROM stored_calls WHERE run_id = ? GROUP BY tool ORDER BY tool"
     return dict(db.execute(query, [run_id]).fetchall())
 
@@ -29,26 +41,30 @@ def list_traces(db: Connection, run_id: int) -> list[str]:
     return [trace_id for (trace_id,) in stream(db, query, run_id)]
 
 
-def load_steps(
-    db: Connection, run_id: int, needs_arguments: Callable[[str], bool]
-) -> dict[str, list[Step]]:
-    """Every trace of a run, with its steps in order."""
-    steps: dict[str, list[Step]] = {trace_id: [] for trace_id in list_traces(db, run_id)}
+def load_steps(db: Connection, run_id: int, skill_map: SkillMap) -> dict[str, list[CallSummary]]:
+    """Return every trace of a run, with its calls in order, as the map sees them."""
+    steps: dict[str, list[CallSummary]] = {trace_id: [] for trace_id in list_traces(db, run_id)}
+    tools, rules = tools_called(db, run_id), skill_map.every_rule
+    with_results = list(filter(rules.reads_result, tools))
     for trace_id, *step in stream(
         db,
-        """SELECT trace_id, tool, CASE WHEN tool IN (SELECT unnest(?::VARCHAR[])) THEN args END,
-            status FROM ordered_steps WHERE run_id = ? ORDER BY seq""",
-        list(filter(needs_arguments, tools_called(db, run_id))),
+        f"""SELECT trace_id, tool, CASE WHEN tool IN (SELECT unnest($1::VARCHAR[])) THEN args END,
+            status,
+            CASE WHEN list_contains($2::VARCHAR[], tool) THEN {result_column(with_results)} END
+        FROM ordered_steps WHERE run_id = $3 ORDER BY seq""",
+        [tool for tool in tools if tool in skill_map.contracts or rules.reads_arguments(tool)],
+        with_results,
         run_id,
     ):
-        steps[trace_id].append(Step(*step))
+        call = CallSummary(*step)
+        steps[trace_id].append(call.under(skill_map) if skill_map.error_when else call)
     return steps
 
 
 def load_traces(
     db: Connection, run_id: int, trace_ids: Collection[str] | None = None
 ) -> dict[str, Trace]:
-    """Whole traces by id: those asked for, or all of the run."""
+    """Return whole traces by id: those asked for, or all of the run."""
     where, parameters = "run_id = ?", list[object]([run_id])
     if trace_ids is not None:
         where += " AND trace_id IN (SELECT unnest(?::VARCHAR[]))"

@@ -1,13 +1,14 @@
 """Production traces in bulk: by week, and grouped by what they called."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import NamedTuple, TypeVar
 
+from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import Connection
 from coverage_core.store.rows import insert
 from coverage_core.store.runs import PRODUCTION
-from coverage_core.store.traces import Step, stream
+from coverage_core.store.traces import CallSummary, result_column, stream
 
 Kind = TypeVar("Kind", bound=Hashable)
 _QUARTER_HOUR = 900  # every time zone's midnight falls on one
@@ -85,39 +86,45 @@ def group_traces(
     db: Connection,
     week: Week,
     span: Span,
-    keys_read: Callable[[str], Collection[str] | None],
-    kind_of: Callable[[Step], Kind],
+    skill_map: SkillMap,
+    kind_of: Callable[[CallSummary], Kind],
 ) -> Iterator[tuple[list[Kind], Alike]]:
-    """Python judges each distinct call once, and DuckDB does the counting.
-
-    `keys_read` gives the arguments of a tool that `kind_of` looks at; None for all of them.
-    """
+    """Group a week's traces. Python judges each distinct call once, and DuckDB counts."""
+    rules = skill_map.every_rule
+    result = result_column(any(rule.result for rule in rules.rules))
     db.execute(
         f"""CREATE OR REPLACE TEMP TABLE week_traces AS SELECT trace_id, query FROM stored_traces
         WHERE run_id = {PRODUCTION} AND started >= ? AND started < ?""",
         [week.start, week.end],
     )
     db.execute(f"""CREATE OR REPLACE TEMP TABLE week_calls AS
-        SELECT week_traces.rowid AS trace, tool, args, status
+        SELECT week_traces.rowid AS trace, tool, args, status, {result} AS result
         FROM stored_calls JOIN week_traces USING (trace_id)
         WHERE run_id = {PRODUCTION} AND source_id BETWEEN {week.first_source} AND {span.last_source}
             AND position BETWEEN {span.first_position} AND {span.last_position}""")
     tools = [tool for (tool,) in stream(db, "SELECT DISTINCT tool FROM week_calls")]
-    db.execute("CREATE OR REPLACE TEMP TABLE reading (tool VARCHAR, keys VARCHAR[])")
-    insert(db, "reading", [{"tool": tool, "keys": keys_read(tool)} for tool in tools])
-    # Calls that agree in the arguments that are looked at are alike, whatever else they carry.
-    db.execute(f"""CREATE OR REPLACE TEMP TABLE alike_calls AS
-        SELECT tool, any_value(args) AS args, status, list(trace) AS traces
-        FROM week_calls JOIN reading USING (tool)
-        GROUP BY tool, status, CASE WHEN len(keys) = 0 THEN NULL
-            WHEN keys IS NULL OR NOT json_valid(args) THEN args
-            ELSE to_json(list_transform(keys, lambda k: (args -> {_POINTER})::VARCHAR))::VARCHAR END
-    """)
-    kinds: dict[Kind, int] = {}
-    judged = [
-        {"call": call, "kind": kinds.setdefault(kind_of(Step(*step)), len(kinds))}
-        for call, *step in stream(db, "SELECT rowid, tool, args, status FROM alike_calls")
+    db.execute("""CREATE OR REPLACE TEMP TABLE reading
+        (tool VARCHAR, args_keys VARCHAR[], result_keys VARCHAR[])""")
+    reading = [
+        {
+            "tool": tool,
+            "args_keys": None if tool in skill_map.contracts else rules.keys_read(tool, "args"),
+            "result_keys": rules.keys_read(tool, "result"),
+        }
+        for tool in tools
     ]
+    insert(db, "reading", reading)
+    # Calls that agree in the parts that are looked at are alike, whatever else they carry.
+    db.execute(f"""CREATE OR REPLACE TEMP TABLE alike_calls AS
+        SELECT tool, any_value(args) AS args, status, any_value(result) AS result,
+            list(trace) AS traces
+        FROM week_calls JOIN reading USING (tool)
+        GROUP BY tool, status, {_part_read("args")}, {_part_read("result")}""")
+    kinds: dict[Kind, int] = {}
+    judged = []
+    for call, *parts in stream(db, "SELECT rowid, tool, args, status, result FROM alike_calls"):
+        kind = kind_of(CallSummary(*parts).under(skill_map))
+        judged.append({"call": call, "kind": kinds.setdefault(kind, len(kinds))})
     db.execute("CREATE OR REPLACE TEMP TABLE judged (call BIGINT, kind INTEGER)")
     insert(db, "judged", judged)
     db.execute("""CREATE OR REPLACE TEMP TABLE week_groups AS
@@ -132,6 +139,16 @@ def group_traces(
     by_number = list(kinds)
     for numbers, *alike in stream(db, "SELECT kinds, rowid, len(traces), samples FROM week_groups"):
         yield [by_number[number] for number in numbers], Alike(*alike)
+
+
+def _part_read(column: str) -> str:
+    """Return SQL for what the map reads of a column: nothing, all of it, or some of its keys."""
+    return f"""CASE WHEN len({column}_keys) = 0 OR {column} IS NULL THEN NULL
+        WHEN {column}_keys IS NULL OR NOT json_valid({column}) THEN {column}
+        ELSE to_json(
+            list_transform({column}_keys, lambda k: ({column} -> {_POINTER})::VARCHAR)
+        )::VARCHAR
+    END"""
 
 
 def queries_of(db: Connection, groups: list[int]) -> list[tuple[int, str, int]]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from coverage_core.skillmap.matcher import Matcher
+from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import Connection
 from coverage_core.store.runs import PRODUCTION
-from coverage_core.store.traces import Step, stream
+from coverage_core.store.traces import CallSummary, result_column, stream
 
 
 def tools_used(db: Connection) -> list[str]:
@@ -22,28 +23,33 @@ def tags_used(db: Connection) -> set[str]:
     return {tag for (tag,) in stream(db, query)}
 
 
-def matched_rules(db: Connection, matcher: Matcher) -> set[int]:
-    """The rules that some trace of some run matches."""
+def matched_rules(db: Connection, matcher: Matcher, skill_map: SkillMap) -> set[int]:
+    """Return the rules that some trace of some run matches."""
     tools, matched = tools_used(db), set[int]()
     # The last run settles most rules, and leaves few tools to look for in the rest.
     for runs in ("run_id = (SELECT max(run_id) FROM stored_runs)", f"run_id <> {PRODUCTION}"):
         wanted = [tool for tool in tools if not matched.issuperset(matcher.naming(tool))]
-        for calls in _distinct_calls(db, runs, wanted, matcher):
+        for calls in _distinct_calls(db, runs, wanted, skill_map):
             matched.update(matcher.match(calls).matched)
     return matched
 
 
 def _distinct_calls(
-    db: Connection, runs: str, tools: list[str], matcher: Matcher
-) -> Iterator[list[Step]]:
+    db: Connection, runs: str, tools: list[str], skill_map: SkillMap
+) -> Iterator[list[CallSummary]]:
     """Only a rule with min_calls needs to know which calls came together in a trace."""
+    matcher = skill_map.every_rule
+    with_args = list(filter(matcher.reads_arguments, tools))
+    with_results = list(filter(matcher.reads_result, tools))
     counted = [t for t in tools if any(matcher.rules[i].min_calls > 1 for i in matcher.naming(t))]
-    query = f"""SELECT DISTINCT list((tool, args, status)) FROM (
+    query = f"""SELECT DISTINCT list((tool, args, status, result)) FROM (
             SELECT DISTINCT tool, status,
                 CASE WHEN tool IN (SELECT unnest($1::VARCHAR[])) THEN args END AS args,
+                CASE WHEN list_contains($4::VARCHAR[], tool)
+                    THEN {result_column(with_results)} END AS result,
                 CASE WHEN list_contains($2::VARCHAR[], tool) THEN (run_id, trace_id) END AS trace,
                 CASE WHEN trace NOT NULL THEN rowid END
             FROM stored_calls WHERE {runs} AND tool IN (SELECT unnest($3::VARCHAR[]))
         ) GROUP BY trace"""
-    for (calls,) in stream(db, query, list(filter(matcher.reads_arguments, tools)), counted, tools):
-        yield [Step(*call) for call in calls]
+    for (calls,) in stream(db, query, with_args, counted, tools, with_results):
+        yield [CallSummary(*call).under(skill_map) for call in calls]

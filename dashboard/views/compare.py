@@ -96,7 +96,7 @@ def _runs(view: View, diff: Diff) -> None:
 
 def _side_by_side(view: View, old: Run, new: Run, test: str) -> None:
     store = view.project.store
-    scores = [view.project.map_of(run).pass_score for run in (old, new)]
+    scores = [view.project.report(run, as_measured=True).pass_score for run in (old, new)]
     before, after = (trials_of(store, run.run_id, test) for run in (old, new))
     now = pick_trial(after, address.number("trial"), scores[1]) if after else None
     # Of the old trials, one that ended the other way explains the most.
@@ -121,14 +121,14 @@ def _side(
     """One run's heading and traces. `choice` is its trial's name in the address."""
     if trial is None:
         return [section(run.name), muted(tr("This run does not have the test."))], []
-    pass_score = view.project.map_of(run).pass_score
+    pass_score = view.project.report(run, as_measured=True).pass_score
     opened = view.evidence(run=run.name, test=address.get("test"), trial=trial.number)
     head: list[object] = [
         section(run.name, link(tr("Open this trial"), opened)),
         traces.trial_chips(trials, trial, pass_score, lambda n: address.here(**{choice: n})),
         traces.trial_summary(trial, pass_score),
     ]
-    return head, traces_of(view.project.store, run.run_id, trial.traces)
+    return head, traces_of(view.project.store, run.run_id, trial.traces, view.project.skill_map)
 
 
 def _calls(view: View, old: Sequence[Trace], new: Sequence[Trace]) -> list[Markup | None]:

@@ -67,11 +67,12 @@ def _target(view: View, target: TargetReport, targets: dict[str, TargetReport]) 
     family = [skill, *skill.scenarios] if isinstance(skill, SkillReport) and skill.scenarios else []
     assignment = None if target.verified else view.meeting.assignments().get(target.tag)
     about = [skill.priority, skill.owner] if isinstance(skill, SkillReport) else []
+    strength = [wording.pass_rate_text(target), target.proof and wording.proof_name(target.proof)]
     with st.container(horizontal=True, vertical_alignment="center", border=True, wrap=False):
         markup.show(
             tag("p.lead", badge(target.state), " ", tag("b", named(target)), " ",
-                tag("span.muted", " · ".join(filter(None, about)))),
-            tag("p", "; ".join(wording.caveats(target)) or wording.remedy(target)),
+                tag("span.muted", " · ".join(filter(None, [*strength, *about])))),
+            tag("p", "; ".join(wording.proof_notes(target)) or wording.remedy(target)),
             assignment_line(assignment),
             tag("p.chips", [_relative(view, other, target) for other in family]),
         )  # fmt: skip
@@ -135,6 +136,8 @@ def _tests(target: TargetReport, tests: list[TestEvidence], shown: str | None) -
         ]
         if test.left_out:
             roles.append(tr("left out: it cannot outvote a tagged test"))
+        elif test.outvoted:
+            roles.append(tr("outvoted by failing tests"))
         elif not test.claims:
             roles.append(tr("untagged"))
         cards.append(
@@ -162,7 +165,7 @@ def _traces_without_result(target: TargetReport) -> Markup | None:
 
 
 def _trial(view: View, test_id: str, number: int | None) -> None:
-    store, run, pass_score = view.project.store, view.run, view.report.map.pass_score
+    store, run, pass_score = view.project.store, view.run, view.report.pass_score
     trials = trials_of(store, run.run_id, test_id, address.get("trace"))
     if not trials:
         raise SkillcovError(tr("The run {run} has no test {test}.", run=run.name, test=test_id))
@@ -177,13 +180,13 @@ def _trial(view: View, test_id: str, number: int | None) -> None:
         ),
         traces.trial_summary(trial, pass_score),
     )
-    for trace in traces_of(store, run.run_id, trial.traces):
+    for trace in traces_of(store, run.run_id, trial.traces, view.report.map):
         _trace(view, trace, trial)
 
 
 def _lone_trace(view: View, trace_id: str) -> None:
     run_id = PRODUCTION if address.get("production") else view.run.run_id
-    found = traces_of(view.project.store, run_id, [trace_id])
+    found = traces_of(view.project.store, run_id, [trace_id], view.report.map)
     if not found:
         raise SkillcovError(
             tr("The trace {trace} is not stored. It may have been deleted.", trace=trace_id)

@@ -35,7 +35,9 @@ def show(view: View) -> None:
     if report.paths:
         figure = figure_text(report.coverage, "paths", report.map)
         names = ["name"] * any(path.name != path.id for path in report.paths)
-        paths = paths_table(report).only("id", *names, "kind", "state", "notes", "remedy")
+        paths = paths_table(report).only(
+            "id", *names, "kind", "state", "pass_rate", "notes", "remedy"
+        )
         links = {"id": lambda row: view.evidence(tag=report.paths[row].tag)}
         markup.show(
             section(paths.title, f"{figure} · {verified_count_text(report, 'paths')}"),
@@ -83,7 +85,7 @@ def _matrix(view: View, skills: Sequence[SkillReport]) -> Markup:
     rows = []
     for skill, own in zip(skills, others, strict=True):
         href, by_id = view.evidence(tag=skill.tag), {s.id: s for s in skill.scenarios}
-        about = " · ".join(filter(None, [skill.priority, skill.owner, *wording.caveats(skill)]))
+        about = " · ".join(filter(None, [skill.priority, skill.owner, *_strength(skill)]))
         cells = [
             tag("td.name", named(skill, href), muted(about)),
             tag("td.narrow", link(badge(skill.state), href)),
@@ -114,8 +116,12 @@ def _chip(view: View, scenario: TargetReport) -> Markup:
 
 
 def _about(scenario: TargetReport) -> str:
-    caveats = "; ".join(wording.caveats(scenario))
-    return f"{wording.title(scenario)} ({caveats})" if caveats else wording.title(scenario)
+    notes = "; ".join(filter(None, _strength(scenario)))
+    return f"{wording.title(scenario)} ({notes})" if notes else wording.title(scenario)
+
+
+def _strength(target: TargetReport) -> list[str]:
+    return [wording.pass_rate_text(target), *wording.proof_notes(target)]
 
 
 def _mark(scenario: TargetReport) -> str:

@@ -164,7 +164,9 @@ def _cases(view: View, name: str, metric: Metric, production: bool) -> Markup:
     count = len(metric.behind)
     cases, pager = controls.paged(metric.behind, 10)
     ids = [case.trace_id for case in cases if case.trace_id]
-    found = traces_of(view.project.store, PRODUCTION if production else view.run.run_id, ids)
+    found = traces_of(
+        view.project.store, PRODUCTION if production else view.run.run_id, ids, view.report.map
+    )
     queries = {trace.trace_id: next(iter(trace.turns), "") for trace in found}
     rows = [
         [_case_link(view, case, production), tag("div.clipped", queries.get(case.trace_id or ""))]

@@ -38,7 +38,8 @@ def show(view: View) -> None:
     controls.heading(
         report.map.name or tr("Skill coverage"), view.run_line, report_files(view.meeting)
     )
-    for column, figure in zip(st.columns(len(FIGURES)), FIGURES, strict=True):
+    figures = ("tested", *FIGURES)
+    for column, figure in zip(st.columns(len(figures)), figures, strict=True):
         with column:
             figure_card(
                 wording.figure_name(figure),
@@ -47,7 +48,11 @@ def show(view: View) -> None:
                 diff.figures[figure] if diff else None,
             )
     warnings = [tag("p", line) for line in (*wording.warnings(report), *_newer_run(view))]
-    markup.show(_gate(view), notice("warn", warnings) if warnings else None)
+    markup.show(
+        muted(" · ".join(phrases.proof_lines(report))),
+        _gate(view),
+        notice("warn", warnings) if warnings else None,
+    )
     assignments = view.meeting.assignments()
     left, right = st.columns(2, gap="medium")
     with left:
@@ -60,7 +65,14 @@ def show(view: View) -> None:
     with right:
         _next_tests(view, assignments)
     rows, pager = controls.paged(gaps_first(report.skills), 20)
-    header = [tr("Skill"), tr("Priority"), tr("State"), tr("Missing scenarios"), tr("Notes")]
+    header = [
+        tr("Skill"),
+        tr("Priority"),
+        tr("State"),
+        tr("Pass rate"),
+        tr("Missing scenarios"),
+        tr("Notes"),
+    ]
     markup.show(
         section(tr("Skills"), tr("gaps first")),
         state_bar(report.skills),
@@ -202,6 +214,7 @@ def _skill_row(view: View, skill: SkillReport, assignments: dict[str, Assignment
         named(skill, view.evidence(tag=skill.tag)),
         skill.priority,
         badge(skill.state),
+        tag("span", wording.pass_rate_text(skill), style="white-space:nowrap"),
         tag("span.links", missing),
-        ["; ".join(wording.caveats(skill)) or wording.remedy(skill), assigned],
+        ["; ".join(wording.proof_notes(skill)) or wording.remedy(skill), assigned],
     ]

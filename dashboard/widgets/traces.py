@@ -60,7 +60,7 @@ def trial_summary(trial: Result, pass_score: float) -> list[Markup | None]:
     }
     grades = [[grade.name, grade.score, grade.weight, grade.reason] for grade in trial.grades]
     lacking = {
-        "none": tr("This trial has no trace, so its tags are believed."),
+        "none": tr("This trial has no trace."),
         "missing": tr("Its trace {trace} never arrived. Ingest that log.", trace=trial.trace_id),
         "ambiguous": tr("No trace is clearly this trial's. Give both a trial number or an id."),
     }.get(trial.link)
@@ -72,6 +72,9 @@ def trial_summary(trial: Result, pass_score: float) -> list[Markup | None]:
         else None,
         grid([tr("Grader"), tr("Score"), tr("Weight"), tr("Reason")], grades) if grades else None,
         muted(lacking) if lacking and trial.outcome != "skipped" else None,
+        None
+        if trial.confirm
+        else muted(tr("Its mark has confirm=False, so its tags are believed.")),
     ]
 
 
