@@ -32,9 +32,9 @@ def discover(
 ) -> None:
     """Find skills that users ask for and the map lacks, in FILES or in stored production traces."""
     from coverage_core.api import Project
-    from coverage_core.discovery.candidates import Assignment
+    from coverage_core.discovery.candidates import QueryFate
     from coverage_core.discovery.decisions import remember
-    from coverage_core.discovery.finding import Finding
+    from coverage_core.discovery.finding import SkillSearch
     from coverage_core.discovery.requests import stored_traffic, traffic_in_files
     from coverage_core.outputs import candidates
     from coverage_core.outputs.escaping import csv_bytes
@@ -47,11 +47,11 @@ def discover(
             traffic = traffic_in_files(project, files, options.pairs(column), skip_bad, progress)
         else:
             traffic = stored_traffic(project)
-        finding = Finding(project, traffic, model, progress)
+        finding = SkillSearch(project, traffic, model, progress)
     discovery = finding.discovery
     remember(project.store, discovery)
     if assignments:
-        deliver(csv_bytes(Assignment._fields, finding.assignments()), assignments)
+        deliver(csv_bytes(QueryFate._fields, finding.assignments()), assignments)
     if format_ == "text":
         say(candidates.discovery_text(discovery, top))
     elif format_ == "json":

@@ -26,7 +26,7 @@ class Candidate(Struct, frozen=True):
     nearest_skill: str | None
 
 
-class Assignment(NamedTuple):
+class QueryFate(NamedTuple):
     """Neither a skill nor a candidate: noise."""
 
     query: str

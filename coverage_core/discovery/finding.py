@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from coverage_core.discovery.anchors import Known, known_topics
 from coverage_core.discovery.arrays import NOISE
-from coverage_core.discovery.candidates import Assignment, Candidate, Discovery
+from coverage_core.discovery.candidates import Candidate, Discovery, QueryFate
 from coverage_core.discovery.decisions import dismissed
 from coverage_core.discovery.describing import Describer
 from coverage_core.discovery.grouping import SMALLEST
@@ -34,7 +34,7 @@ def _latin_share(traffic: Traffic) -> float:
     return sum(is_latin(request.text) for request in traffic.requests) / len(traffic.requests)
 
 
-class Finding:
+class SkillSearch:
     """The same traffic, map and decisions give the same result, in whatever order they come."""
 
     def __init__(
@@ -62,11 +62,11 @@ class Finding:
             self.candidate_of = [""] * len(counts)
             self.discovery = self._conclude()
 
-    def assignments(self) -> list[Assignment]:
+    def assignments(self) -> list[QueryFate]:
         """One for each row of the input."""
         fates = zip(self.skill_of, self.candidate_of, strict=True)
         fate_of = dict(zip(self.sorting.texts, fates, strict=True))
-        return [Assignment(row, *fate_of.get(gist(row), ("", ""))) for row in self._traffic.rows]
+        return [QueryFate(row, *fate_of.get(gist(row), ("", ""))) for row in self._traffic.rows]
 
     def _conclude(self) -> Discovery:
         groups: dict[int, list[int]] = defaultdict(list)

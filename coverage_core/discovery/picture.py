@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
-from coverage_core.discovery.finding import Finding
+from coverage_core.discovery.finding import SkillSearch
 
 _MOST_POINTS = 800
 _FEWEST_POINTS = 8
@@ -20,7 +20,7 @@ class Point(NamedTuple):
     candidate: str
 
 
-def picture(finding: Finding) -> list[Point]:
+def picture(finding: SkillSearch) -> list[Point]:
     chosen = np.arange(min(len(finding.sorting.texts), _MOST_POINTS))
     vectors = finding.sorting.space[chosen]
     if len(chosen) < _FEWEST_POINTS or vectors.shape[1] < 2 or not vectors.any():

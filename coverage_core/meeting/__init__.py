@@ -20,7 +20,7 @@ from coverage_core.store.runs import Run
 _ASSIGNMENTS = "gaps"
 
 
-class Assignment(Struct, frozen=True):
+class GapAssignment(Struct, frozen=True):
     assignee: str = ""
     note: str = ""
 
@@ -82,10 +82,10 @@ class Meeting:
     def _next_by_gain(self) -> NextTests:
         return NextTests(self.report)
 
-    def assignments(self) -> dict[str, Assignment]:
+    def assignments(self) -> dict[str, GapAssignment]:
         """By the gap's tag. They belong to the gap, not the run, so they last from week to week."""
-        return convert(read_notes(self.project.store, _ASSIGNMENTS), dict[str, Assignment])
+        return convert(read_notes(self.project.store, _ASSIGNMENTS), dict[str, GapAssignment])
 
     def assign(self, tag: str, assignee: str, note: str) -> None:
-        assignment = Assignment(assignee.strip(), self.report.map.masker.text(note.strip()))
+        assignment = GapAssignment(assignee.strip(), self.report.map.masker.text(note.strip()))
         write_note(self.project.store, _ASSIGNMENTS, tag, assignment if assignee or note else None)

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from coverage_core.discovery import decisions
 from coverage_core.discovery.candidates import Candidate, Discovery
-from coverage_core.discovery.finding import Finding, mode_for
+from coverage_core.discovery.finding import SkillSearch, mode_for
 from coverage_core.discovery.models import Mode, is_at_hand
 from coverage_core.discovery.picture import Point, picture
 from coverage_core.discovery.requests import stored_traffic
@@ -73,7 +73,7 @@ def _mode(view: View, best: Mode) -> Mode:
 
 
 def _discover(view: View, mode: Mode) -> tuple[Discovery, list[Point]]:
-    finding = Finding(view.project, stored_traffic(view.project), mode)
+    finding = SkillSearch(view.project, stored_traffic(view.project), mode)
     return finding.discovery, picture(finding)
 
 

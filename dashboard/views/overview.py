@@ -6,7 +6,7 @@ from markupsafe import Markup
 from coverage_core.coverage.figures import FIGURES, figure_text, percent_text
 from coverage_core.coverage.report import SkillReport
 from coverage_core.language import tr
-from coverage_core.meeting import Assignment
+from coverage_core.meeting import GapAssignment
 from coverage_core.meeting.matrix import gaps_first
 from coverage_core.outputs import phrases
 from coverage_core.review import wording
@@ -160,7 +160,7 @@ def _changes(view: View) -> None:
     )
 
 
-def _next_tests(view: View, assignments: dict[str, Assignment]) -> None:
+def _next_tests(view: View, assignments: dict[str, GapAssignment]) -> None:
     by_demand = bool(view.production_files) and address.get("by") == "demand"
     orders = [
         link(tr("by gain"), address.here(by=None) if by_demand else None),
@@ -183,7 +183,7 @@ def _next_tests(view: View, assignments: dict[str, Assignment]) -> None:
             markup.show(link(tr("Show more"), address.here(top=most + 10)))
 
 
-def _gap_card(view: View, ranking: NextTests, gap: Gap, assignment: Assignment | None) -> Markup:
+def _gap_card(view: View, ranking: NextTests, gap: Gap, assignment: GapAssignment | None) -> Markup:
     freed = ranking.out_of_risk(gap)
     about = [
         phrases.gain_text(gap),
@@ -203,7 +203,9 @@ def _gap_card(view: View, ranking: NextTests, gap: Gap, assignment: Assignment |
     )
 
 
-def _skill_row(view: View, skill: SkillReport, assignments: dict[str, Assignment]) -> list[object]:
+def _skill_row(
+    view: View, skill: SkillReport, assignments: dict[str, GapAssignment]
+) -> list[object]:
     missing = [link(s.id, view.evidence(tag=s.tag)) for s in skill.scenarios if not s.verified]
     assigned = [
         assignment_line(assignments.get(target.tag))

@@ -4,22 +4,22 @@ import streamlit as st
 from markupsafe import Markup
 
 from coverage_core.language import tr
-from coverage_core.meeting import Assignment
+from coverage_core.meeting import GapAssignment
 from dashboard.view import View
 from dashboard.widgets.markup import tag
 
 
-def assignment_line(assignment: Assignment | None) -> Markup | None:
+def assignment_line(assignment: GapAssignment | None) -> Markup | None:
     if assignment is None:
         return None
     who = tag("b", assignment.assignee) if assignment.assignee else None
     return tag("p.assigned", who, " · " if who and assignment.note else None, assignment.note)
 
 
-def assign_button(view: View, gap: str, assignment: Assignment | None) -> None:
+def assign_button(view: View, gap: str, assignment: GapAssignment | None) -> None:
     if view.read_only:
         return
-    known = assignment or Assignment()
+    known = assignment or GapAssignment()
     key = f"assign {gap} {known}"  # a saved change makes a new popover, which is closed
     label = tr("Reassign") if assignment else tr("Assign")
     with st.popover(label, key=key), st.form(f"form {key}", border=False):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from coverage_core import Project
 from coverage_core.discovery import models, requests, sorting
-from coverage_core.discovery.finding import Finding
+from coverage_core.discovery.finding import SkillSearch
 from coverage_core.discovery.requests import Request, Traffic
 from coverage_core.discovery.turns import asking_turns, gist
 from coverage_core.skillmap.model import SkillMap
@@ -223,7 +223,7 @@ def test_turns_that_ask():
 def test_every_request_is_counted_once(texts, with_map):
     skills = [{"id": "S1", "examples": ["ab a"]}] if with_map else []
     traffic = Traffic([Request(text) for text in texts], texts)
-    finding = Finding(Project(SkillMap(skills=skills), Store()), traffic, "offline")
+    finding = SkillSearch(Project(SkillMap(skills=skills), Store()), traffic, "offline")
     found, rows = finding.discovery, finding.assignments()
     assert not any(row.skill and row.candidate for row in rows)
     assert Counter(row.skill for row in rows if row.skill) == found.skills

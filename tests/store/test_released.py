@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from coverage_core import Project
-from coverage_core.meeting import Assignment, Meeting
+from coverage_core.meeting import GapAssignment, Meeting
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -36,7 +36,7 @@ def test_its_maps_and_notes_are_still_read(released):
         "S1/standard",
     ]
     meeting = Meeting(project, project.run())
-    assert meeting.assignments() == {"S4": Assignment("stays-team", "Due on Friday")}
+    assert meeting.assignments() == {"S4": GapAssignment("stays-team", "Due on Friday")}
     assert meeting.demand.covered == 0  # its one call fits S2 and S3 alike, and S3 is not verified
 
 
