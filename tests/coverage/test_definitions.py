@@ -8,6 +8,7 @@ from math import comb
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
 from coverage_core import Project
 from coverage_core.readers.source import Reading, Source
@@ -23,6 +24,7 @@ SEEDS = range(150)
 def random_rules(rng):
     def rule():
         options = {"status": rng.choice(["ok", "error", "any"]), "args": {"n": 1}, "min_calls": 2}
+        options["result"] = {"code": 0}
         chosen = {key: value for key, value in options.items() if rng.random() < 0.22}
         return {"name": rng.choice([*TOOLS, "a*"]), **chosen}
 
@@ -61,13 +63,19 @@ def random_map(rng):
         "skills": skills,
         "stability": rng.choice([0.5, 0.8, 1]),
         "confirm": rng.random() < 0.95,
+        "error_when": [{"name": "*", "result": {"code": 2}}] * (rng.random() < 0.3),
     }
 
 
 def random_calls(rng):
     statuses = ["ok", "ok", "error", None]
     return [
-        Call(rng.choice(TOOLS), json.dumps({"n": rng.randint(1, 2)}), rng.choice(statuses))
+        Call(
+            rng.choice(TOOLS),
+            json.dumps({"n": rng.randint(1, 2)}),
+            rng.choice(statuses),
+            json.dumps({"code": rng.choice([0, 0, 1, 2])}),
+        )
         for _ in range(rng.randint(0, 4))
     ]
 
@@ -76,14 +84,21 @@ def random_run(rng, spec):
     """Trials and traces. Some trials have no trace, and some traces no trial."""
     tags = sorted(SkillMap.model_validate(spec).tags)
     trials, traces = [], [Trace(f"u{n}", random_calls(rng)) for n in range(rng.randint(0, 1))]
-    for test in range(rng.randint(1, 6)):
+    share_traced = rng.choice([0, 0.75, 0.75, 0.75])
+    outcomes = ["passed"] * rng.choice([2, 7]) + ["failed", "error", "skipped"]
+    for test in range(rng.randint(1, 8)):
         marks = rng.sample(tags, min(len(tags), rng.randint(0, 2)))
-        traced, calls = rng.random() < 0.75, random_calls(rng)
+        traced, calls = rng.random() < share_traced, random_calls(rng)
+        confirm = rng.random() < 0.9
         for number in range(1, rng.choice([1, 1, 2, 5]) + 1):
-            outcome = rng.choice(["passed"] * 7 + ["failed", "error", "skipped"])
+            outcome = rng.choice(outcomes)
             trace_id = f"t{test}-{number}" if traced else None
             retried = outcome == "passed" and rng.random() < 0.1
-            trials.append(Trial(f"test{test}", outcome, number, None, marks, trace_id, retried))
+            trials.append(
+                Trial(
+                    f"test{test}", outcome, number, None, marks, trace_id, retried, confirm=confirm
+                )
+            )
             if traced:
                 traces.append(Trace(trace_id, calls if rng.random() < 0.8 else random_calls(rng)))
     return trials, traces
@@ -103,6 +118,10 @@ def matches(rule, calls, errors_count=False):
         for call in calls
         if fnmatchcase(call.tool, rule["name"])
         and all(json.loads(call.args)[key] == v for key, v in rule.get("args", {}).items())
+        and (
+            ("status" not in rule and call.status == "error")
+            or all(json.loads(call.result)[key] == v for key, v in rule.get("result", {}).items())
+        )
         and status in ("any", call.status or "ok")
     ]
     return len(found) >= rule.get("min_calls", 1)
@@ -114,8 +133,16 @@ class Literal:
     def __init__(self, spec, trials, traces):
         self.spec, self.trials = spec, trials
         self.active = [skill for skill in spec["skills"] if skill["status"] == "active"]
-        self.calls = {trace.trace_id: trace.calls for trace in traces}
-        self.loose = [t.calls for t in traces if t.trace_id not in {r.trace_id for r in trials}]
+        self.calls = {trace.trace_id: list(map(self.judged, trace.calls)) for trace in traces}
+        joined = {trial.trace_id for trial in trials}
+        self.loose = [calls for trace_id, calls in self.calls.items() if trace_id not in joined]
+
+    def judged(self, call):
+        failed = any(matches(rule, [call]) for rule in self.spec["error_when"])
+        return structs.replace(call, status="error") if failed else call
+
+    def trace(self, trial):
+        return self.calls.get(trial.trace_id, [] if self.calls else None)
 
     def own(self, skill, scenario):
         def same(a, b):
@@ -139,11 +166,12 @@ class Literal:
         )
 
     def claimed(self, skill, scenario, trial):
+        """Gives the tags through which the trial claims the target."""
         parts = [scenario] if scenario else [None, *self.speaking(skill)]
-        return any(self.named(skill, part, trial) for part in parts)
+        return {(part or skill)["id"] for part in parts if self.named(skill, part, trial)}
 
-    def contradicted(self, skill, scenario, calls):
-        confirm = (self.spec | skill | (scenario or {}))["confirm"]
+    def contradicted(self, skill, scenario, trial, calls):
+        confirm = (self.spec | skill | (scenario or {}))["confirm"] and (not trial or trial.confirm)
         rules = (scenario or skill)["tools"]
         if scenario and not rules and scenario["kind"] != "safety":
             rules = skill["tools"]
@@ -155,14 +183,14 @@ class Literal:
         if any(matches(rule, calls or []) for rule in self.own(skill, scenario)):
             return True
         parts = [] if scenario else self.speaking(skill)
-        return not self.contradicted(skill, scenario, calls) and (
+        return not self.contradicted(skill, scenario, trial, calls) and (
             self.named(skill, scenario, trial)
             or any(self.shown(skill, part, trial, calls) for part in parts)
         )
 
     def state(self, *target):
         def shows(trial):
-            return self.shown(*target, trial, self.calls.get(trial.trace_id))
+            return self.shown(*target, trial, self.trace(trial))
 
         def supports(trial):
             return trial.outcome == "passed" and not trial.retried and shows(trial)
@@ -170,6 +198,22 @@ class Literal:
         def tried(trial):
             calls = self.calls.get(trial.trace_id, [])
             return any(matches(rule, calls, True) for rule in self.own(*target))
+
+        def fails(trial):
+            went_wrong = trial.outcome in ("failed", "error") or trial.retried
+            return went_wrong and bool(self.claimed(*target, trial) or shows(trial) or tried(trial))
+
+        def tags_of(name):
+            own = [trial for trial in self.trials if trial.test_id == name]
+            return {tag for trial in own for tag in self.claimed(*target, trial)} or {None}
+
+        def verifies(test):
+            groups = [
+                [t for t in ran if tag in tags_of(t.test_id)] for tag in tags_of(test[0].test_id)
+            ]
+            return sum(map(supports, test)) >= stability * len(test) and any(
+                sum(map(supports, peers)) >= sum(map(fails, peers)) for peers in groups
+            )
 
         safety = target[1] and target[1]["kind"] == "safety"
         claiming = [trial for trial in self.trials if self.claimed(*target, trial)]
@@ -181,7 +225,7 @@ class Literal:
         passed = [trial for trial in ran if trial.outcome == "passed"]
         stability = Fraction(str(self.spec["stability"]))
         rows = {
-            "verified": any(sum(map(supports, test)) >= stability * len(test) for test in tests),
+            "verified": any(map(verifies, tests)),
             "flaky": any(map(shows, passed)),
             "failing": any(t in claiming or shows(t) or tried(t) for t in ran if t not in passed),
             "unconfirmed": any(trial in claiming for trial in passed),
@@ -224,6 +268,8 @@ def test_states_and_figures_follow_the_definitions(seed):
     if weights:
         earned = sum(weight for weight, counts in zip(weights, verified, strict=True) if counts)
         has_scenarios = any(skill["scenarios"] for skill in literal.active)
+        tested = sum(s.state in ("verified", "flaky", "failing") for s in report.skills)
+        assert report.coverage.tested == Fraction(100 * tested, len(verified))
         assert report.coverage.basic == Fraction(100 * sum(verified), len(verified))
         assert report.coverage.weighted == Fraction(100 * earned, sum(weights))
         assert report.coverage.depth == (100 * depth / sum(weights) if has_scenarios else None)
@@ -248,12 +294,49 @@ def test_a_new_passing_test_never_lowers_basic_or_weighted_coverage(seed):
     spec = random_map(rng)
     spec["skills"][0]["status"] = "active"
     trials, traces = random_run(rng, spec)
+    traces.append(Trace("any"))  # A run's first trace rightly ends the trust in its tags.
     before = measure(spec, [*trials, *traces])
     tags = rng.sample(sorted(before.map.tags), rng.randint(0, 1))
     new = [Trial("new", "passed", tags=tags, trace_id="new"), Trace("new", random_calls(rng))]
     after = measure(spec, [*trials, *traces, *new])
     assert after.coverage.basic >= before.coverage.basic
     assert after.coverage.weighted >= before.coverage.weighted
+
+
+def dropped(rng, trials, traces):
+    return trials, rng.sample(traces, rng.randint(1, max(len(traces) - 1, 1)))
+
+
+def garbled(rng, trials, traces):
+    spellings = ["{}#1", "suite > {} (call)", "other"]
+    return trials, [
+        structs.replace(trace, test_id=rng.choice(spellings).format(trace.test_id))
+        for trace in traces
+    ]
+
+
+def copied(rng, trials, traces):
+    copies = [structs.replace(t, test_id=f"py311.{t.test_id}", trace_id=None) for t in trials]
+    return trials + rng.sample(copies, rng.randint(1, len(copies))), traces
+
+
+@pytest.mark.parametrize("seed", SEEDS[:20])
+def test_losing_evidence_never_verifies_an_unconfirmed_skill(seed):
+    rng = random.Random(seed)
+    skills = [{"id": f"S{n}", "tools": [tool]} for n, tool in enumerate(TOOLS)]
+    trials, traces = [], []
+    for n, skill in enumerate(skills + rng.sample(skills, 3)):
+        outcome = rng.choice(["passed"] * 8 + ["failed"])
+        named = f"t{n}" if rng.random() < 0.3 else None
+        trials.append(Trial(f"test{n}", outcome, tags=[skill["id"]], trace_id=named))
+        traces.append(Trace(f"t{n}", random_calls(rng)[:1], test_id=f"test{n}"))
+    before = measure({"skills": skills}, [*trials, *traces])
+    unconfirmed = {skill.id for skill in before.skills if skill.state == "unconfirmed"}
+    assert unconfirmed
+    for damage in (dropped, garbled, copied):
+        results, logs = damage(rng, trials, traces)
+        after = measure({"skills": skills}, [*results, *logs])
+        assert not unconfirmed & {skill.id for skill in after.skills if skill.verified}
 
 
 @pytest.mark.parametrize("seed", SEEDS[:20])

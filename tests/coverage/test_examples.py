@@ -41,6 +41,7 @@ def test_the_real_airline_run(skillcov, repository, real_data, monkeypatch):
     report = skillcov("report", "--format", "json").json()
     assert_holds(report, expected(repository, "tau-airline.expected.json"))
     assert [round(v, 1) for v in report["tests"]["pass_hat_k"].values()] == [42, 27.3, 22, 20]
+    assert "11 of 11 tested, 2 verified" in skillcov("report").out
     counts = "SELECT (SELECT count(*) FROM trials) a, (SELECT count(*) FROM tool_calls) b"
     assert skillcov("sql", counts, "--format", "json").json() == [{"a": 200, "b": 1164}]
 

@@ -79,7 +79,8 @@ def test_a_figure_exactly_at_its_threshold_passes(skillcov, write, trial):
 @pytest.mark.parametrize("baseline", ["base", "base.json"])
 def test_against_a_baseline(gate, skillcov, write, trial, baseline):
     skillcov("report", "--output", "base.json")
-    write("skills.yaml", "gate: {basic: 0, p0: 0}\n" + MAP)
+    believing = MAP.replace("id: S2,", "id: S2, confirm: false,")
+    write("skills.yaml", "gate: {basic: 0, p0: 0}\n" + believing)
     changed = {
         "search": trial("test_search", skills="S1", calls=["guess"]),
         "book": trial("test_book", skills="S2"),
