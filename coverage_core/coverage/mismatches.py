@@ -56,7 +56,7 @@ class Mismatches:
         reason = None if calls else self._about_the_trace(result, rules)
         reason = reason or (_about_the_calls(unmet, calls) if unmet else ("order", "", ""))
         expected = list(dict.fromkeys(map(str, rules)))
-        seen = list(dict.fromkeys(call.tool for call in calls))
+        seen = sorted({call.tool for call in calls})
         return structs.replace(report, mismatch=Mismatch(test_id, expected, seen, *reason))
 
     def _rules(self, target: Target) -> list[Rule]:
@@ -119,10 +119,10 @@ def _about_the_calls(rules: list[Rule], calls: Sequence[CallSummary]) -> _Reason
     """Explain by the call that came nearest to a rule."""
     reasons = [_fault(rule, call) for rule in rules for call in calls if rule.names(call.tool)]
     if reasons:
-        return min(reasons, key=lambda reason: _NEAREST_FIRST.index(reason[0]))
-    for call in calls:
-        if any(_letters(call.tool).endswith(_letters(rule.name) or " ") for rule in rules):
-            return "similar-tool", call.tool, ""
+        return min(reasons, key=lambda reason: (_NEAREST_FIRST.index(reason[0]), reason))
+    for tool in sorted({call.tool for call in calls}):
+        if any(_letters(tool).endswith(_letters(rule.name) or " ") for rule in rules):
+            return "similar-tool", tool, ""
     return "not-called", "", ""
 
 

@@ -323,10 +323,10 @@ def copied(rng, trials, traces):
 @pytest.mark.parametrize("seed", SEEDS[:20])
 def test_losing_evidence_never_verifies_an_unconfirmed_skill(seed):
     rng = random.Random(seed)
-    skills = [{"id": f"S{n}", "tools": [tool]} for n, tool in enumerate(TOOLS)]
+    skills = [{"id": f"S{n}", "tools": [tool]} for n, tool in enumerate([*TOOLS, "never"])]
     trials, traces = [], []
     for n, skill in enumerate(skills + rng.sample(skills, 3)):
-        outcome = rng.choice(["passed"] * 8 + ["failed"])
+        outcome = "failed" if n < len(TOOLS) and rng.random() < 0.15 else "passed"
         named = f"t{n}" if rng.random() < 0.3 else None
         trials.append(Trial(f"test{n}", outcome, tags=[skill["id"]], trace_id=named))
         traces.append(Trace(f"t{n}", random_calls(rng)[:1], test_id=f"test{n}"))
