@@ -30,6 +30,7 @@ _PLAIN_MASKER = Masker()
 def field_masks(masker: Masker) -> dict[str, Callable[[str], str]]:
     return {
         **dict.fromkeys(TEXT_FIELDS, masker.text),
+        "test_id": masker.test_id,
         **dict.fromkeys(_IDS, masker.trace_id),
         **dict.fromkeys(_NAMES, _PLAIN_MASKER.trace_id),
     }

@@ -1,44 +1,52 @@
-"""Finds and replaces what the built-in patterns match in plain text."""
+"""Finds what the built-in patterns match.
 
-import hashlib
+Python's engine is too slow to try every pattern on every value. RE2 tries the outlines of all of
+them in one pass, and Python then runs only the patterns whose outline was found. Both are built
+from the same text, so the quick pass cannot miss what a pattern would match.
+"""
+
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
 
-from coverage_core.masking import patterns
+from coverage_core.masking import field_names, patterns
+from coverage_core.masking.masks import MASK, ONLY_A_MASK
 from coverage_core.masking.patterns import Pattern
 
-_BY_WORD = [(w, rule) for rule in (*patterns.SECRETS, patterns.EMAIL) for w in rule.words.split()]
-_MARGIN = 50  # longer than any name that leads to a secret or a number
-_SPACE = re.compile(r"[ \n]|\Z")
+_WITHOUT_NUMBERS = (*patterns.SECRETS, patterns.EMAIL, *patterns.PEOPLE)
+_PATTERNS = (*_WITHOUT_NUMBERS, *patterns.NUMBERS)
+_OPENING_QUOTE = re.compile(r"""\\?["']""")
+_LONGEST_MASK = 60
 
-_Replacements = list[tuple[int, int, str]]
+# Text in which a value may be spelled in another way than the patterns will see it: with an
+# escape, with look-alike characters, or as a JSON number with an exponent.
+_DISGUISED = (r"\\", patterns.HAS_LOOK_ALIKES.pattern, r"[0-9][eE][-+]?[0-9]+\s*[,\]}]")
 
 
-def scanned(text: str, numbers: bool) -> str:
+def sieve(numbers: bool) -> str:
+    """Return an RE2 expression that matches every text or JSON that the built-in rules change."""
+    outlines = [pattern.outline for pattern in (_PATTERNS if numbers else _WITHOUT_NUMBERS)]
+    if numbers:
+        outlines += [field.in_json for field in field_names.FIELDS]
+        outlines.append(f'{field_names.OF_A_PERSON.pattern}"')
+    return "|".join([*outlines, *_DISGUISED])
+
+
+def scanned(text: str, numbers: bool, mask: Callable[[str, str], str]) -> str:
+    """Return the text with each match replaced by `mask(kind, value)`."""
     seen = _as_seen(text)
-    if len(text) < 8 * _MARGIN or "-----BEGIN" in text:
-        return _masked(text, seen, numbers)
-    passages = [(a, b, _masked(text[a:b], seen[a:b], numbers)) for a, b in _passages(seen)]
-    return _spliced(text, passages)
-
-
-def mask(kind: str, secret: str) -> str:
-    if kind == "email":
-        secret = secret.lower().replace("%40", "@")
-    elif kind in patterns.NUMBER_NAMES:
-        # One number gets one mask, however it is spaced, with or without its country code.
-        digits = patterns.digits_of(secret).translate(patterns.LOOK_ALIKES)
-        secret = digits[-10 if kind == "phone" else 0 :] or secret
-    return f"<{kind}:{digest(secret)[:4]}>"
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    for index in _outlines_found(seen):
+        if index < len(_PATTERNS if numbers else _WITHOUT_NUMBERS):
+            pattern = _PATTERNS[index]
+            masks = [(a, b, mask(pattern.kind, seen[a:b])) for a, b in _values(pattern, seen)]
+            if masks:
+                text, seen = _spliced(text, masks), _spliced(seen, masks)
+    return text
 
 
 def _as_seen(text: str) -> str:
-    """The text in which the patterns look. Each character keeps its position."""
+    """Return the text in which the patterns look. Each character keeps its position."""
     if "\\" in text:
         text = patterns.ESCAPE.sub(lambda found: "\n" * len(found[0]), text)
     if not text.isascii() and patterns.HAS_LOOK_ALIKES.search(text):
@@ -46,51 +54,46 @@ def _as_seen(text: str) -> str:
     return text
 
 
-def _passages(text: str) -> Iterator[tuple[int, int]]:
-    """The whole words around each telling word or number. The patterns are slow on long text."""
-    lowered = text.replace("İ", "I").lower()  # the one letter that grows in lower case
-    hits = [run.span() for run in patterns.NUMBER_RUN.finditer(text)]
-    for word in dict(_BY_WORD):
-        at = -1
-        while (at := lowered.find(word, at + 1)) >= 0:
-            hits.append((at, at + len(word)))
-    start = end = 0
-    for first, last in sorted(hits):
-        if first - _MARGIN > end:
+@cache
+def _outline_set() -> Any:
+    import re2
+
+    options = re2.Options()
+    options.max_mem = 64 * 2**20
+    outlines = re2.Set.SearchSet(options)
+    for pattern in _PATTERNS:
+        outlines.Add(pattern.outline)
+    outlines.Add("")  # always found, so that an empty answer can only mean that RE2 gave up
+    outlines.Compile()
+    return outlines
+
+
+def _outlines_found(text: str) -> list[int]:
+    return sorted(_outline_set().Match(text.encode(errors="replace")) or range(len(_PATTERNS)))
+
+
+def _values(pattern: Pattern, text: str) -> Iterator[tuple[int, int]]:
+    for found in pattern.regex.finditer(text):
+        start, end = found.span("value")
+        if quote := _OPENING_QUOTE.match(text, start):
+            start = quote.end()
+        value = text[start:end]
+        if (
+            pattern.accepts(value)
+            and not ONLY_A_MASK.fullmatch(value)
+            and not _in_mask(text, start)
+        ):
             yield start, end
-            start = max(end, *(text.rfind(space, end, first - _MARGIN) for space in " \n"))
-        if last + _MARGIN > end:
-            end = next(_SPACE.finditer(text, last + _MARGIN)).start()
-    yield start, end
 
 
-def _masked(text: str, seen: str, numbers: bool) -> str:
-    for rule in _likely_rules(seen, numbers):
-        masks = [
-            (found.end("lead"), found.end(), mask(rule.kind, secret))
-            for found in rule.regex.finditer(seen)
-            if rule.accepts(secret := seen[found.end("lead") : found.end()])
-        ]
-        if masks:
-            text, seen = _spliced(text, masks), _spliced(seen, masks)
-    return text
+def _in_mask(text: str, position: int) -> bool:
+    """The mask `<token:hidden>` must not be read as a token that is set to `hidden`."""
+    opening = text.rfind("<", max(0, position - _LONGEST_MASK), position)
+    mask = MASK.match(text, opening) if opening >= 0 else None
+    return mask is not None and mask.end() > position
 
 
-def _likely_rules(text: str, numbers: bool) -> Iterator[Pattern]:
-    lowered, last = text.lower(), None
-    for word, rule in _BY_WORD:
-        if word in lowered and rule is not last:
-            yield (last := rule)
-    if numbers and (runs := "\n".join(patterns.NUMBER_RUN.findall(text))):
-        yield from _rules_for_numbers(runs)
-
-
-@lru_cache(maxsize=1024)  # most are dates
-def _rules_for_numbers(runs: str) -> list[Pattern]:
-    return [rule for rule in patterns.NUMBERS if rule.shape.search(runs)]
-
-
-def _spliced(text: str, replacements: _Replacements) -> str:
+def _spliced(text: str, replacements: list[tuple[int, int, str]]) -> str:
     parts, done = [], 0
     for start, end, new in replacements:
         parts += [text[done:start], new]

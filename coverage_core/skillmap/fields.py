@@ -44,7 +44,7 @@ def as_list(value: Any) -> list[Any]:
 
 def masker_of(info: ValidationInfo) -> Masker:
     """Literals are masked like the logs that they are compared with."""
-    return info.context if isinstance(info.context, Masker) else _DEFAULT_MASKER
+    return (info.context if isinstance(info.context, Masker) else _DEFAULT_MASKER).literals
 
 
 def checked_regex(regex: str) -> str:

@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coverage_core.masking import Masker, suspects
+from coverage_core.masking import Masker
 from coverage_core.masking.records import TEXT_FIELDS, field_masks
+from coverage_core.masking.scanning import sieve
 from coverage_core.readers.table.arrays import arrow, texts, vector
 
 
@@ -25,8 +26,7 @@ def _masked(column: pa.Array, name: str, masker: Masker) -> pa.Array:
     values = encoded.dictionary
     if not len(values):
         return column
-    pattern = suspects.IN_TEXT if name in TEXT_FIELDS else suspects.IN_IDS
-    suspect = vector(pc.match_substring_regex(values, pattern))
+    suspect = vector(pc.match_substring_regex(values, sieve(numbers=name in TEXT_FIELDS)))
     if masker.extra:
         suspect = suspect | np.fromiter(map(masker.extra_may_change, values.to_pylist()), bool)
     if not suspect.any():

@@ -9,7 +9,7 @@ masked = Masker().text
 
 
 def shape(text):
-    return re.sub(r"(<[\w-]+):[0-9a-f]{4}>", r"\1>", text)
+    return re.sub(r"(<[\w-]+):(?:[0-9a-f]{4}|hidden)>", r"\1>", text)
 
 
 # All made up. Keys are put together, so that scanners for leaked secrets do not stop at them.
