@@ -44,7 +44,9 @@ class TimedRegex:
     def found_in(self, text: str) -> bool:
         """Return whether the expression matches anywhere in the text."""
         try:
-            return self._compiled.search(text, timeout=_seconds_for(text)) is not None
+            # These are pos, endpos, concurrent, partial and timeout. Keywords double the cost.
+            found = self._compiled.search(text, None, None, False, False, _seconds_for(text))
+            return found is not None
         except (TimeoutError, MemoryError):
             raise self._too_slow(text) from None
 

@@ -1,51 +1,38 @@
-"""Which fields of the records are masked, and how."""
+"""Masks the records. How each field is masked follows from its type in `records.py`."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from msgspec import Struct, structs
 
 from coverage_core.masking import Masker
+from coverage_core.records import text_fields
 
 Record = TypeVar("Record", bound=Struct)
+MaskOfField = Callable[[str], str]
 
-TEXT_FIELDS = (
-    "args",
-    "result",
-    "query",
-    "turns",
-    "later_turns",
-    "reply",
-    "earlier_replies",
-    "test_id",
-    "message",
-    "reason",
-)
-_IDS = ("trace_id", "call_id")
-_NAMES = ("tool", "tags", "model", "name")  # the map refers to these, so its `mask:` spares them
-_NESTED = ("calls", "grades")
-_PLAIN_MASKER = Masker()
+# A stored trace keeps its turns in these two columns.
+_KINDS = text_fields() | {"query": "text", "later_turns": "text"}
+_BUILT_IN = Masker()
 
 
-def field_masks(masker: Masker) -> dict[str, Callable[[str], str]]:
-    return {
-        **dict.fromkeys(TEXT_FIELDS, masker.text),
-        "test_id": masker.test_id,
-        **dict.fromkeys(_IDS, masker.trace_id),
-        **dict.fromkeys(_NAMES, _PLAIN_MASKER.trace_id),
-    }
+@lru_cache(maxsize=8)
+def field_masks(masker: Masker) -> dict[str, MaskOfField]:
+    """Return the function that masks each text field, by the field's name."""
+    # The map refers to tools and tags by name, so its own patterns spare them.
+    by_kind = {"text": masker.text, "id": masker.trace_id, "name": _BUILT_IN.trace_id}
+    masks = {name: by_kind[kind] for name, kind in _KINDS.items() if kind != "digest"}
+    return masks | {"test_id": masker.test_id}
 
 
 def masked(record: Record, masker: Masker) -> Record:
-    """A copy of a trace or a trial that is safe to store."""
-    return _masked(record, field_masks(masker))
-
-
-def _masked(record: Record, masks: dict[str, Callable[[str], str]]) -> Record:
+    """Return a copy of a trace or a trial that is safe to store."""
+    masks = field_masks(masker)
     changes: dict[str, Any] = {}
     for name, value in structs.asdict(record).items():
-        if value and name in _NESTED:
-            changes[name] = [_masked(item, masks) for item in value]
-        elif value and (mask := masks.get(name)):
+        if value and (mask := masks.get(name)):
             changes[name] = mask(value) if isinstance(value, str) else list(map(mask, value))
+        elif value and isinstance(value, list | tuple) and isinstance(value[0], Struct):
+            changes[name] = [masked(item, masker) for item in value]
     return structs.replace(record, **changes)

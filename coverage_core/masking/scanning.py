@@ -6,7 +6,7 @@ from the same text, so the quick pass cannot miss what a pattern would match.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -22,15 +22,19 @@ _LONGEST_MASK = 60
 # Text in which a value may be spelled in another way than the patterns will see it: with an
 # escape, with look-alike characters, or as a JSON number with an exponent.
 _DISGUISED = (r"\\", patterns.HAS_LOOK_ALIKES.pattern, r"[0-9][eE][-+]?[0-9]+\s*[,\]}]")
+_OUTLINES = (
+    *(pattern.outline for pattern in _PATTERNS),
+    *(field.in_json for field in field_names.FIELDS),
+    f'{field_names.OF_A_PERSON.pattern}"',
+    *_DISGUISED,
+    "^",  # always found, so that an empty answer can only mean that RE2 gave up
+)
+_NOTHING = [len(_OUTLINES) - 1]
 
 
-def sieve(numbers: bool) -> str:
-    """Return an RE2 expression that matches every text or JSON that the built-in rules change."""
-    outlines = [pattern.outline for pattern in (_PATTERNS if numbers else _WITHOUT_NUMBERS)]
-    if numbers:
-        outlines += [field.in_json for field in field_names.FIELDS]
-        outlines.append(f'{field_names.OF_A_PERSON.pattern}"')
-    return "|".join([*outlines, *_DISGUISED])
+def may_change(texts: Iterable[bytes]) -> list[bool]:
+    """For each text or undecoded JSON, return false only if no built-in rule can change it."""
+    return [found != _NOTHING for found in map(_outline_set().Match, texts)]
 
 
 def scanned(text: str, numbers: bool, mask: Callable[[str, str], str]) -> str:
@@ -59,11 +63,10 @@ def _outline_set() -> Any:
     import re2
 
     options = re2.Options()
-    options.max_mem = 64 * 2**20
+    options.max_mem = 64 * 2**20  # with the 8 MB that Arrow gives RE2, it is 100 times slower
     outlines = re2.Set.SearchSet(options)
-    for pattern in _PATTERNS:
-        outlines.Add(pattern.outline)
-    outlines.Add("")  # always found, so that an empty answer can only mean that RE2 gave up
+    for outline in _OUTLINES:
+        outlines.Add(outline)
     outlines.Compile()
     return outlines
 
