@@ -16,7 +16,8 @@ from threading import Lock
 from types import ModuleType
 from typing import Any
 
-from coverage_core.checks.limits import program_path, run_command, within
+from coverage_core.checks.isolation import Command, Host
+from coverage_core.checks.limits import within
 from coverage_core.checks.task import Grader, Task
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
@@ -58,10 +59,13 @@ def decoded(text: str | None) -> Any:
     return text if value is MISSING else value
 
 
-def run_grader(grader: Grader, evidence: Evidence, folder: Path, masker: Masker) -> Grade:
+def run_grader(
+    grader: Grader, evidence: Evidence, folder: Path, masker: Masker, host: Host | None = None
+) -> Grade:
+    """Return one grader's score. A command runs where the agent did, which is `host`."""
     score: float | None = None
     try:
-        score, reason = _score_in(_answer(grader, evidence, folder), masker)
+        score, reason = _score_in(_answer(grader, evidence, folder, host or Host()), masker)
     except SkillcovError as error:
         reason = str(error)
     except Exception as error:
@@ -77,18 +81,19 @@ def mean_score(grades: Sequence[Grade]) -> Fraction | None:
     return total / sum(exact(grade.weight) for grade in grades)
 
 
-def _answer(grader: Grader, evidence: Evidence, folder: Path) -> Any:
+def _answer(grader: Grader, evidence: Evidence, folder: Path, host: Host) -> Any:
     if grader.rubric:
         from coverage_core.checks.judge import Judge
 
         return Judge.configured().assess(grader.rubric, evidence, grader.timeout)._asdict()
     if name := grader.function:
         return within(grader.timeout, lambda: _call(_function(name, folder), deepcopy(evidence)))
-    words = [program_path(grader.command[0], folder), *grader.command[1:]]
     env = {"SKILLCOV_WORKDIR": evidence["workdir"] or ""}
     # ASCII, because a script on Windows reads its input in a legacy code page.
     given = json.dumps(evidence).encode()
-    output, fault = run_command(words, given, folder, env, grader.timeout)
+    folder = folder.absolute()
+    command = Command(grader.command, given, folder, env, grader.timeout)
+    output, fault = host.showing(folder).run(command, folder)
     if fault:
         raise SkillcovError(fault)
     printed = output.decode("utf-8-sig", errors="replace").strip()

@@ -33,9 +33,14 @@ class Finished(NamedTuple):
 
 
 def run_command(
-    words: Sequence[str], text: bytes, folder: Path, env: Mapping[str, str], seconds: float
+    words: Sequence[str],
+    text: bytes,
+    folder: Path,
+    env: Mapping[str, str],
+    seconds: float,
+    memory_mb: int | None = None,
 ) -> Finished:
-    """With `text` on standard input and no shell. What it started is ended with it."""
+    """Run a program with `text` as its input and no shell. What it started is ended with it."""
     # Files, not pipes: a child that inherited a pipe would keep us waiting.
     with TemporaryFile() as given, TemporaryFile() as output, TemporaryFile() as errors:
         given.write(text)
@@ -47,18 +52,16 @@ def run_command(
                 stdout=output,
                 stderr=errors,
                 cwd=folder,
-                env={**os.environ, **env},
+                env=env,
                 start_new_session=True,
             )
         except OSError as error:
             raise SkillcovError(_cannot_start(words[0], error.strerror)) from None
         children: set[psutil.Process] = set()
         try:
-            code = _watch(process, seconds, children)
+            fault = _watch(process, seconds, memory_mb, children)
         finally:
             _end(process, children)
-        fault = tr("It ended with exit code {code}.", code=code) if code else None
-        fault = too_slow(seconds) if code is None else fault
         if output.seek(0, os.SEEK_END) > MAX_OUTPUT_BYTES:
             return Finished(b"", tr("It printed more than {mb} MB.", mb=MAX_OUTPUT_BYTES >> 20))
         output.seek(0)
@@ -118,15 +121,27 @@ def _cannot_start(program: str, why: str | None) -> str:
     return tr("{program} cannot be started ({why}).", program=program, why=why)
 
 
-def _watch(process: psutil.Popen, seconds: float, children: set[psutil.Process]) -> int | None:
-    """The exit code, or None if it is late. A child is noted while it still has its parent."""
+def _watch(
+    process: psutil.Popen, seconds: float, memory_mb: int | None, children: set[psutil.Process]
+) -> str | None:
+    """Wait for the end, and say what went wrong. A child is noted while it has its parent."""
     deadline = time.monotonic() + seconds
     while (left := deadline - time.monotonic()) > 0:
         with suppress(psutil.TimeoutExpired):
-            return process.wait(min(left, _WATCH_SECONDS))
+            code = process.wait(min(left, _WATCH_SECONDS))
+            return tr("It ended with exit code {code}.", code=code) if code else None
         with suppress(psutil.Error):
-            children.update(process.children(recursive=True))
-    return None
+            children.update(alive := process.children(recursive=True))
+            if memory_mb and sum(map(_memory_of, alive)) > memory_mb << 20:
+                return tr("It used more than its {mb} MB of memory.", mb=memory_mb)
+    return too_slow(seconds)
+
+
+def _memory_of(process: psutil.Process) -> int:
+    try:
+        return int(process.memory_info().rss)
+    except psutil.Error:  # It has just ended.
+        return 0
 
 
 def _end(process: psutil.Popen, children: set[psutil.Process]) -> None:
