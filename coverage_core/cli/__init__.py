@@ -3,13 +3,14 @@
 import gc
 import io
 import os
+import signal
 import sys
 
 import typer
 
 from coverage_core.cli import checks, dashboard, data, demo, discover, ingest, init, maps, reports
 from coverage_core.cli.console import warn
-from coverage_core.errors import SkillcovError
+from coverage_core.errors import SkillcovError, explaining_missing_packages
 from coverage_core.language import tr
 
 app = typer.Typer(
@@ -49,9 +50,12 @@ for command in (
 def start() -> None:
     """The entry point: `main`, in a process that is ours to tune."""
     gc.set_threshold(200_000, 20, 100)  # records hold no cycles, and looking costs a fifth
+    received = _exit_on_signals()
     try:
         main()
     except Exception as error:
+        if received:  # DuckDB reports an interrupted query as an error of its own
+            sys.exit(128 + received[0])
         if os.environ.get("SKILLCOV_DEBUG"):
             raise
         warn(
@@ -64,12 +68,32 @@ def start() -> None:
         sys.exit(2)  # 1 would say that the gate was judged
 
 
+def _exit_on_signals() -> list[int]:
+    """Turn SIGTERM and SIGHUP into an exit that removes temporary files, as Ctrl-C does.
+
+    Return the list to which a signal is added when it arrives.
+    """
+    received: list[int] = []
+
+    def stop(number: int, frame: object) -> None:
+        received.append(number)
+        signal.signal(number, signal.SIG_DFL)  # a second one need not wait
+        sys.exit(128 + number)
+
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)  # Windows has no SIGHUP
+        if number and signal.getsignal(number) == signal.SIG_DFL:  # `nohup` ignores it
+            signal.signal(number, stop)
+    return received
+
+
 def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Windows pipes default to a legacy code page
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(arguments, prog_name="skillcov")
+        with explaining_missing_packages():
+            app(arguments, prog_name="skillcov")
     except SkillcovError as error:
         warn(str(error))
         sys.exit(2)
