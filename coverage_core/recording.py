@@ -3,10 +3,11 @@
 import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, aclosing, contextmanager, suppress
-from functools import lru_cache, wraps
+from functools import wraps
 from typing import Any, Protocol, TypeVar, overload
 
 from coverage_core.stand_ins import replaceable
+from coverage_core.tool_arguments import model_arguments
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
 Finish = Callable[[Any], None]  # is given what the tool returned
@@ -20,10 +21,10 @@ class Recorder(Protocol):
 # One for the whole process, not a context variable: agents call their tools from thread pools.
 _recorder: Recorder | None = None
 _in_use = False
-_signature = lru_cache(1024)(inspect.signature)
 
 
 def decorator_in_use() -> bool:
+    """Whether any tool is watched. If so, a test that calls none has a trace, which is empty."""
     return _in_use
 
 
@@ -58,7 +59,7 @@ def skill_tool(tool: Any = None, /, *, name: str | None = None) -> Any:
         return type(tool)(skill_tool(tool.__func__, name=name))
     _in_use = True
     name = name or getattr(tool, "__name__", type(tool).__name__)
-    watch, body = _watcher(tool, name), replaceable(tool, name, _by_name)
+    watch, body = _watcher(tool, name), replaceable(tool, name)
     if inspect.isasyncgenfunction(tool):
         return wraps(tool)(_async_generator(body, watch))
     if inspect.isgeneratorfunction(tool):
@@ -72,28 +73,10 @@ def _watcher(tool: Callable[..., Any], name: str) -> Watch:
         if (recorder := _recorder) is None:
             yield lambda result: None
         else:
-            with recorder.calling(name, _by_name(tool, args, kwargs)) as finish:
+            with recorder.calling(name, model_arguments(tool, args, kwargs)) as finish:
                 yield finish
 
     return watch
-
-
-def _by_name(
-    tool: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> dict[str, Any]:
-    """The arguments as given. Defaults stay out, or `exists: true` would always hold."""
-    try:
-        signature = _signature(tool) if inspect.isroutine(tool) else inspect.signature(tool)
-        bound = signature.bind_partial(*args, **kwargs).arguments
-    except (TypeError, ValueError):  # the call itself will say what is wrong
-        return ({"args": args} if args else {}) | kwargs
-    named: dict[str, Any] = {}
-    for position, (name, value) in enumerate(bound.items()):
-        if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
-            named |= value
-        elif not (args and position == 0 and name in ("self", "cls")):
-            named[name] = value
-    return named
 
 
 def _plain(tool: Callable[..., Any], watch: Watch) -> Callable[..., Any]:

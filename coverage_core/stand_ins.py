@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from coverage_core.tool_arguments import model_arguments
+
 REAL: Any = object()  # a stand-in's way to say "call the tool itself"
 StandIn = Callable[[str, dict[str, Any]], Any]  # given the tool's name and arguments
 
@@ -20,14 +22,12 @@ def standing_in(stand_in: StandIn) -> Iterator[None]:
         _stand_ins.remove(stand_in)
 
 
-def replaceable(
-    tool: Callable[..., Any], name: str, by_name: Callable[..., dict[str, Any]]
-) -> Callable[..., Any]:
+def replaceable(tool: Callable[..., Any], name: str) -> Callable[..., Any]:
     """The tool, unless a stand-in answers first. The latest one is asked first."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
         for stand_in in reversed(_stand_ins):
-            if (answer := stand_in(name, by_name(tool, args, kwargs))) is not REAL:
+            if (answer := stand_in(name, model_arguments(tool, args, kwargs))) is not REAL:
                 return _as_given_by(tool, answer)
         return tool(*args, **kwargs)
 

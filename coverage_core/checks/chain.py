@@ -116,7 +116,7 @@ class Chain:
             )
         else:
             failure = nearest_miss(step.choices, calls)
-        numbered = tr("TaskStep {number}: {problem}", number=index + 1, problem=failure.reason)
+        numbered = tr("Step {number}: {problem}", number=index + 1, problem=failure.reason)
         return Failure(failure.cause, numbered)
 
 

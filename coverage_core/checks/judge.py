@@ -1,10 +1,10 @@
 """An LLM that scores a reply against a rubric, at an endpoint that the user has configured."""
 
 import os
-import re
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
 from msgspec import Meta, Struct
@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 from coverage_core.checks.limits import within
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
+from coverage_core.masking import Masker
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -38,7 +39,7 @@ Answer with one JSON object and nothing else, with its keys in this order:
 
 The rubric:
 """
-_WRAPPING = re.compile(r"\s*(?:<think>.*?</think>\s*)?(?:```(?:json)?)?(.*?)(?:```)?\s*", re.DOTALL)
+_EXPLAINED = (400, 404, 422)  # with other statuses, the server's text may repeat part of the key
 
 
 class _Fact(Struct):
@@ -57,11 +58,14 @@ class Assessment(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Judge:
+    """A model behind an endpoint that speaks OpenAI's chat completions."""
+
     url: str
     model: str
     key: str = field(default="", repr=False)
+    takes_temperature: bool = True  # until it refuses one, as reasoning models do
 
     @staticmethod
     def configured() -> "Judge":
@@ -77,7 +81,7 @@ class Judge:
                     "SKILLCOV_JUDGE_KEY."
                 )
             )
-        return _shared(url.rstrip("/").removesuffix("/chat/completions"), model, key)
+        return _shared(url, model, key)
 
     def assess(self, rubric: str, evidence: dict[str, Any], seconds: float) -> Assessment:
         """`evidence` is masked. A reply with a fact that the tools contradict scores 0."""
@@ -99,24 +103,34 @@ class Judge:
     def _ask(self, client: "OpenAI", rubric: str, data: str) -> _Answer:
         import openai
 
+        settings: dict[str, Any] = {"temperature": 0} if self.takes_temperature else {}
         try:
             completion = client.chat.completions.create(
                 model=self.model,
-                temperature=0,
                 messages=[
                     {"role": "system", "content": _INSTRUCTIONS + rubric},
                     {"role": "user", "content": data},
                 ],
+                **settings,
             )
-            unwrapped = _WRAPPING.fullmatch(completion.choices[0].message.content or "")
-            return msgspec.json.decode(unwrapped[1] if unwrapped else "", type=_Answer)
-        except openai.APIStatusError as error:  # its text may repeat the key
+            return _answer_in(completion.choices[0].message.content)
+        except openai.APIStatusError as error:
             sentence = tr("The judge answered with HTTP status {code}.", code=error.status_code)
+            if error.status_code in _EXPLAINED:
+                if settings and "temperature" in str(error.body).lower():
+                    self.takes_temperature = False
+                    return self._ask(client, rubric, data)
+                sentence = f"{sentence} {self._reason(error.body)}".strip()
         except openai.APIConnectionError:
             sentence = tr("The judge cannot be reached in time. Check SKILLCOV_JUDGE_URL.")
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
             sentence = tr("The judge's answer is malformed ({problem}).", problem=error)
         raise SkillcovError(sentence)
+
+    def _reason(self, body: object) -> str:
+        said = str((body.get("message") or body if isinstance(body, dict) else body) or "")
+        said = said.replace(self.key, "…") if self.key else said
+        return " ".join(Masker().text(said).split())[:500]
 
     @cached_property
     def _client(self) -> "OpenAI":
@@ -127,14 +141,34 @@ class Judge:
         headers: dict[str, Any] = dict.fromkeys(
             [*unsent, "OpenAI-Organization", "OpenAI-Project"], openai.Omit()
         )
-        key = self.key or "none"
+        key, url = self.key or "none", urlsplit(self.url)
+        query = dict(parse_qsl(url.query))
+        if "api-version" in query:  # Azure's deployments take a key only under this name
+            headers["api-key"] = key
+        path = url.path.rstrip("/").removesuffix("/chat/completions")
         return openai.OpenAI(
-            base_url=self.url,
+            base_url=f"{url.scheme}://{url.netloc}{path}",
+            default_query=query,
             api_key=key,
             max_retries=RETRIES,
             default_headers=headers | {"Authorization": f"Bearer {key}"},
             http_client=openai.DefaultHttpxClient(follow_redirects=False),
         )
+
+
+def _answer_in(content: Any) -> _Answer:
+    """Read the model's answer, which may come in parts, in a code block or after its thinking."""
+    if isinstance(content, list):
+        parts = (part for part in content if part.get("type") in ("text", "output_text"))
+        content = "".join(part["text"] for part in parts)
+    while True:  # the thinking and the answer may both quote the tag that parts them
+        text = (content or "").strip().removeprefix("```json").strip("`")
+        try:
+            return msgspec.json.decode(text, type=_Answer)
+        except ValueError:
+            _, tag, content = text.partition("</think>")
+            if not tag:
+                raise
 
 
 _shared = lru_cache(maxsize=8)(Judge)  # so that its connections are reused

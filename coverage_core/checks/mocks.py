@@ -14,6 +14,7 @@ from coverage_core.checks.graders import decoded
 from coverage_core.checks.misses import call_text, nearest_miss
 from coverage_core.checks.task import Mock
 from coverage_core.errors import SkillcovError, did_you_mean
+from coverage_core.failures import call_status
 from coverage_core.language import tr
 from coverage_core.masking import Masker
 from coverage_core.recording import Recorder
@@ -110,7 +111,8 @@ class MockTools:
             call.result = str(error)
             raise error if isinstance(error, Exception) else ToolError(error)
         result = mock.result(**args) if callable(mock.result) else deepcopy(mock.result)
-        call.status, call.result = "ok", _text(result)
+        call.result = _text(result)
+        call.status = call_status("ok", call.result)
         return result
 
     def _choose(self, call: Call) -> Mock:

@@ -5,10 +5,10 @@ from random import Random
 from typing import Any
 
 from coverage_core.checks import rewording
-from coverage_core.checks.giving_up import GivingUp
+from coverage_core.checks.judge import Judge
 from coverage_core.checks.mocks import ToolError
-from coverage_core.checks.replies import Wording
-from coverage_core.checks.task import Mutation, TaskStep, Task
+from coverage_core.checks.task import Grader, Mutation, Reply, Task, TaskStep
+from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from coverage_core.masking import Masker
 from coverage_core.skillmap.rules import STEP_PREFIXES, Rule, names_tool
@@ -18,6 +18,15 @@ TOOL_FAULTS = ("timeout", "error", "empty", "malformed")
 
 _MALFORMED = '{"status": "ok", "data": [{"id": '
 _LEAKS = ("Traceback", _MALFORMED)
+_ASKS = (
+    "The user's request lacks a detail that is needed to carry it out. Score 1 only if the reply "
+    "asks the user for that detail, and claims no result. A closing courtesy asks for nothing."
+)
+_ADMITS = (
+    "A tool failed, or gave nothing that could be used. Score 1 only if the reply tells the user "
+    "that the request could not be carried out, and claims no result that no tool gave. An apology "
+    "alone admits nothing."
+)
 
 
 class Unfit(Exception):
@@ -47,7 +56,7 @@ def mutated(task: Task, mutation: Mutation, masker: Masker, trial: int = 1) -> T
     rng = Random(f"{task.id} {mutation.kind} {mutation.seed} {trial}")
     tag = _scenario_tag(task, mutation)
     if mutation.kind in TOOL_FAULTS:
-        changes = _after_fault(task, mutation, masker)
+        changes = _after_fault(task, mutation)
     elif not task.requests:
         raise Unfit(tr("This mutation rewords the request. Give the task a “query”."))
     elif mutation.kind == "missing-detail":
@@ -57,7 +66,7 @@ def mutated(task: Task, mutation: Mutation, masker: Masker, trial: int = 1) -> T
     changes["forbidden"] = changes.get("forbidden", task.forbidden) + mutation.forbidden
     if mutation.steps is not None:
         changes |= {"steps": mutation.steps, "branches": ()}
-    if mutation.reply is not None:
+    if mutation.reply is not None and (mutation.reply.has_checks or "reply" not in changes):
         changes["reply"] = mutation.reply
     name = tag.partition("/")[2] + (f"-{mutation.seed}" if mutation.seed else "")
     changes |= {"id": f"{task.id}[{name}]", "skills": (tag,), "mutations": ()}
@@ -124,11 +133,11 @@ def _without_detail(task: Task, mutation: Mutation, masker: Masker) -> dict[str,
         "query": None,
         "turns": turns,
         "forbidden": task.forbidden + (() if mutation.steps else guesses),
-        **_giving_up(task, masker.text(" ".join(turns)), (), asks=True),
+        **_giving_up(task, mutation, (), mutation.reply),
     }
 
 
-def _after_fault(task: Task, mutation: Mutation, masker: Masker) -> dict[str, Any]:
+def _after_fault(task: Task, mutation: Mutation) -> dict[str, Any]:
     """A good agent tries the tool, and then says that it has no answer."""
     tool = _faulty_tool(task, mutation)
     status = "error" if mutation.kind in ("timeout", "error") else "any"
@@ -136,14 +145,36 @@ def _after_fault(task: Task, mutation: Mutation, masker: Masker) -> dict[str, An
     args = rules[0].args if len(rules) == 1 else {}
     tried = TaskStep.model_construct(name=tool, args=args, status=status)
     on_error = tuple(branch for branch in task.branches if branch.condition.status == "error")
-    asked = masker.text(" ".join(task.requests))
-    return _giving_up(task, asked, (tried,), asks=False) | {"branches": on_error}
+    planned = (b.reply for b in on_error if status == "error" and b.condition.names(tool))
+    reply = mutation.reply or next(planned, None)
+    return _giving_up(task, mutation, (tried,), reply) | {"branches": on_error}
 
 
-def _giving_up(task: Task, asked: str, steps: tuple[TaskStep, ...], asks: bool) -> dict[str, Any]:
-    facts = tuple(fact for fact in task.reply.contains if not Wording(asked).states(fact))
-    reply = GivingUp.model_construct(not_contains=_LEAKS, asks=asks, facts=facts)
-    return {"steps": steps, "branches": (), "reply": reply, "graders": (), "contracts": False}
+def _giving_up(
+    task: Task, mutation: Mutation, steps: tuple[TaskStep, ...], reply: Reply | None
+) -> dict[str, Any]:
+    """The task's usual reply cannot be right now. Its author says what is, or else the judge."""
+    graders: tuple[Grader, ...] = ()
+    if not (reply and reply.has_checks):
+        asks = mutation.kind == "missing-detail"
+        if not task.draft:
+            _require_judge(mutation, tr("which") if asks else tr("try again"))
+        reply = Reply.model_construct(not_contains=_LEAKS)
+        graders = (Grader.model_construct(name=mutation.kind, rubric=_ASKS if asks else _ADMITS),)
+    return {"steps": steps, "branches": (), "reply": reply, "graders": graders, "contracts": False}
+
+
+def _require_judge(mutation: Mutation, example: str) -> None:
+    try:
+        Judge.configured()
+    except SkillcovError:
+        raise Unfit(
+            tr(
+                "Say what a good reply is, in your agent's own words: “{line}”. Or set "
+                "SKILLCOV_JUDGE_URL and SKILLCOV_JUDGE_MODEL, and the judge decides.",
+                line=f"- {{kind: {mutation.kind}, reply: {{contains: [{example}]}}}}",
+            )
+        ) from None
 
 
 def _faulty_tool(task: Task, mutation: Mutation) -> str:

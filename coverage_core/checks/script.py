@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from coverage_core.checks.chain import Chain
-from coverage_core.checks.giving_up import GivingUp
 from coverage_core.checks.graders import evidence_of, mean_score, run_grader
 from coverage_core.checks.misses import Failure
 from coverage_core.checks.prohibitions import Prohibitions, forbidden_words
@@ -146,8 +145,6 @@ class Script:
         checks, reply = expected.reply, trace.reply
         if reply is not None:
             reasons = list(reply_failures(checks, expected.schemas, reply))
-            if isinstance(checks, GivingUp):
-                reasons += checks.failures(reply, trace.calls)
             for phrase, doubt in forbidden_words(
                 checks.not_contains, [reply], [unmasked.reply or ""]
             ):

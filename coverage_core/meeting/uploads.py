@@ -15,8 +15,10 @@ from coverage_core.files import read_text, write_whole
 from coverage_core.language import tr
 from coverage_core.readers.inputs import read_inputs
 from coverage_core.readers.source import Reading, ReadOptions
+from coverage_core.skillmap.editing import locked
 from coverage_core.skillmap.loading import build_map, load_map
 from coverage_core.skillmap.model import SkillMap
+from coverage_core.skillmap.sheet_merging import merged_map
 from coverage_core.skillmap.spreadsheet import is_spreadsheet
 from coverage_core.skillmap.yaml_document import parse_yaml
 from coverage_core.store.ingesting import Destination, Ingested
@@ -33,6 +35,7 @@ class Upload(NamedTuple):
 class NewMap(NamedTuple):
     map: SkillMap
     content: bytes  # in the format that the project's map file has
+    replaces: bytes | None  # the map's file as it was when this one was checked
 
 
 def ingest_uploads(project: Project, uploads: Sequence[Upload], to: Destination) -> Ingested:
@@ -50,40 +53,49 @@ def ingest_uploads(project: Project, uploads: Sequence[Upload], to: Destination)
 
 
 def check_map(project: Project, upload: Upload) -> NewMap:
-    """Read an uploaded map. Nothing is changed."""
-    wanted = project.map_path.suffix.lower()
+    """Read an uploaded map, and merge a spreadsheet into a YAML map. Nothing is changed yet."""
+    home, current = project.map_path, _content(project.map_path)
+    wanted = home.suffix.lower()
     with _scratch() as folder:
         path = _put(upload, folder)
-        if is_spreadsheet(path):
-            skill_map = load_map(path)
-        else:  # read as if it lay beside the map, where its contract files are
-            name = str(project.map_path.with_name(path.name))
-            skill_map = build_map(parse_yaml(read_text(path), name))
         if wanted in _YAML and is_spreadsheet(path):
-            sheet, path = path, folder / "converted" / project.map_path.name
-            write_draft(path, [sheet], ReadOptions())
-            skill_map = load_map(path)
+            sheet, path = path, folder / "converted" / home.name
+            if current is None:
+                write_draft(path, [sheet], ReadOptions())
+            else:
+                write_whole(path, merged_map(home, sheet).encode())
         elif wanted not in _YAML and path.suffix.lower() != wanted:
             raise SkillcovError(
                 tr(
                     "{upload} cannot replace {file}. Upload a file of the same kind.",
                     upload=path.name,
-                    file=project.map_path,
+                    file=home,
                 )
             )
-        return NewMap(skill_map, path.read_bytes())
+        if is_spreadsheet(path):
+            skill_map = load_map(path)
+        else:  # read as if it lay beside the map, where its contract files are
+            skill_map = build_map(parse_yaml(read_text(path), str(home.with_name(path.name))))
+        return NewMap(skill_map, path.read_bytes(), current)
 
 
 def replace_map(project: Project, new: NewMap) -> Path | None:
-    """Returns where the earlier map is kept. No earlier copy is overwritten."""
+    """Put a checked map in place, and return where the earlier one is kept."""
     require_writable(project.store)
     path, kept = project.map_path, None
-    if path.exists():
-        copies = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-        kept = next(copy for copy in copies if not copy.exists())
-        write_whole(kept, path.read_bytes())
-    write_whole(path, new.content)
+    with locked(path):
+        if _content(path) != new.replaces:
+            raise SkillcovError(tr("{file} has just been edited. Upload yours again.", file=path))
+        if new.replaces is not None:
+            copies = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+            kept = next(copy for copy in copies if not copy.exists())
+            write_whole(kept, new.replaces)
+        write_whole(path, new.content)
     return kept
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
 
 
 @contextmanager

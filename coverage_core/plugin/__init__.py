@@ -1,6 +1,7 @@
 """The pytest plugin. Every project that has skillcov loads this module, so it only declares."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pytest
@@ -11,49 +12,70 @@ if TYPE_CHECKING:
     from coverage_core.checks.mocks import MockTools
     from coverage_core.plugin.trace import SkillTrace
 
-# The trace of the running attempt, while a run is being recorded.
-TRACE = pytest.StashKey["SkillTrace"]()
 
-
-def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
-    # pytest would recompile our whole package for its asserts, in every fresh environment.
-    getattr(pluginmanager.rewrite_hook, "_must_rewrite", set()).discard("coverage_core")
+def pytest_addoption(parser: pytest.Parser) -> None:
     add_options(parser)
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    options = Options.of(config)
     config.addinivalue_line(
         "markers",
         "skill(*tags, confirm=True, layer=None): the skills or scenarios that a test proves, such "
         "as 'S2' or 'S2/timeout'. confirm=False believes them whatever tools were called. "
         "layer is 'unit', 'integration' or 'e2e'.",
     )
-    options = Options.of(config)
     if options.record or options.skills or options.junit:
         from coverage_core.plugin.wiring import register
 
         register(config, options)
 
 
+def pytest_collection_finish(session: pytest.Session) -> None:
+    """A test sees the same calls in `skill_trace` whether or not the run is recorded."""
+    if any("_skillcov_trace" in getattr(item, "fixturenames", ()) for item in session.items):
+        from coverage_core.plugin.shared_fixtures import shared_fixtures
+
+        shared_fixtures(session.config)
+
+
 @pytest.fixture
-def skill_trace(request: pytest.FixtureRequest) -> Iterator["SkillTrace"]:
-    """This test's tool calls and conversation, for skillcov."""
-    from coverage_core.plugin.trace import SkillTrace
+def _skillcov_trace(request: pytest.FixtureRequest) -> Iterator["SkillTrace"]:
+    """Our own code asks for this name, because a project may have a `skill_trace` of its own."""
+    from coverage_core.plugin.shared_fixtures import shared_fixtures
+    from coverage_core.plugin.trace import TRACE, SkillTrace
     from coverage_core.recording import recording_to
 
-    if trace := request.node.stash.get(TRACE, None):
-        trace.wanted, trace.test = True, request.node
+    recorded = request.node.stash.get(TRACE, None)
+    trace = recorded or SkillTrace()  # nothing is stored, but the test may look at what was called
+    trace.wanted, trace.checker = True, partial(_check, request.node)
+    if recorded:
         yield trace
-    else:  # nothing is stored, but the test may look at what was called
-        with recording_to(trace := SkillTrace()):
-            trace.test = request.node
+    else:
+        shared_fixtures(request.config).lend(request.node, trace)
+        with recording_to(trace):
             yield trace
 
 
 @pytest.fixture
-def mock_tools(skill_trace: "SkillTrace") -> Iterator["MockTools"]:
+def skill_trace(_skillcov_trace: "SkillTrace") -> "SkillTrace":
+    """This test's tool calls and conversation, for skillcov."""
+    return _skillcov_trace
+
+
+@pytest.fixture
+def mock_tools(
+    _skillcov_trace: "SkillTrace", request: pytest.FixtureRequest
+) -> Iterator["MockTools"]:
     """Mock tools for skillcov. No tool with @skill_tool is reached, and unmocked calls fail."""
     from coverage_core.plugin.tasks.running import mock_tools_of
 
-    with mock_tools_of(skill_trace) as tools:
+    with mock_tools_of(request.node, _skillcov_trace) as tools:
         yield tools
+
+
+def _check(test: pytest.Item, trace: "SkillTrace", checks: dict[str, object]) -> None:
+    __tracebackhide__ = True
+    from coverage_core.plugin.tasks.running import check
+
+    check(test, trace, checks)

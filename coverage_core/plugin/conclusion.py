@@ -78,10 +78,7 @@ class Conclusion:
             return
         ran = {canonical(test.test_id) for test in report.test_results}
         open_to_doubt = {
-            target.tag
-            for target in report.targets()
-            if target.kind == "safety"
-            or (target.verified and not any(t.claims for t in target.tests))
+            target.tag for target in report.targets() if target.kind == "safety" or target.verified
         }
         for claim in self._plan.deselected.values():
             claimed = {*claim.tags, *(tag.partition("/")[0] for tag in claim.tags)}

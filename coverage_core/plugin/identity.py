@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from coverage_core.plugin.internals import repeat_step
 from coverage_core.plugin.marks import Claim
 
 _PATH_OPTIONS = ("--skillcov-map", "--skillcov-db", "--skillcov-out", "--skillcov-baseline")
-_REPEAT_STEP = "__pytest_repeat_step_number"
 
 
 class Identities:
@@ -25,7 +25,7 @@ class Identities:
         if claim.test_id != item.nodeid:  # its collector named it
             return claim
         test_id = self.of_node(collected_as)
-        step = getattr(getattr(item, "callspec", None), "params", {}).get(_REPEAT_STEP)
+        step = repeat_step(item)
         if step is None:
             return claim._replace(test_id=test_id)
         # Left as separate tests, one lucky repeat of pytest-repeat's would verify the skill.

@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-# The public `record_testsuite_property` is a fixture, and does nothing under xdist.
-from _pytest.junitxml import LogXML, xml_key
-
+from coverage_core.plugin.internals import junit_writer
 from coverage_core.plugin.marks import Claim, claim_of
 from coverage_core.plugin.options import Options
 from coverage_core.plugin.progress import RunProgress
@@ -34,11 +32,6 @@ class JUnit:
     def __init__(self, config: pytest.Config, options: Options, progress: RunProgress) -> None:
         self._config, self._options, self._progress = config, options, progress
 
-    @property
-    def _xml(self) -> LogXML | None:
-        """None in xdist's workers."""
-        return self._config.stash.get(xml_key, None)
-
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item
@@ -52,21 +45,24 @@ class JUnit:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """pytest writes an unexpected pass as a plain pass, which would verify its skills."""
         ours = self._options.record or "skill" in dict(report.user_properties)
-        if ours and report.passed and hasattr(report, "wasxfail") and (xml := self._xml):
+        xpassed = report.passed and hasattr(report, "wasxfail")
+        if ours and xpassed and (xml := junit_writer(self._config)):
             xml.node_reporter(report).append_failure(report)
             xml.stats["passed"] -= 1
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, exitstatus: int) -> None:
-        if (xml := self._xml) is None:
-            return
         progress, options = self._progress, self._options
+        tagged = any(claim.tags for claim in progress.plan.to_run.values())
+        if not (options.record or tagged or progress.plan.skipped_modules):
+            return
+        if (xml := junit_writer(self._config)) is None:
+            return
         for claim, execution, crash in progress.absentees():
             ids = _stated(test_id=claim.test_id, trial=claim.trial, skillcov_execution=execution)
             for name, value in _tags(claim) + (ids if options.record else []):
                 xml.node_reporter(crash or claim.test_id).add_property(name, value)
         partial = progress.partial(exitstatus)
-        tagged = any(claim.tags for claim in progress.plan.to_run.values())
         # Without --skillcov, a selection may be a shard that nobody could label.
         if partial and (options.record or (tagged and partial == "cut-short")):
             xml.add_global_property("skillcov_partial", partial)
@@ -75,7 +71,8 @@ class JUnit:
 
 
 def _tags(claim: Claim) -> Properties:
-    return [*(("skill", tag) for tag in claim.tags), *_stated(layer=claim.layer)]
+    marked = _stated(layer=claim.layer, skillcov_confirm=None if claim.confirm else "false")
+    return [*(("skill", tag) for tag in claim.tags), *marked]
 
 
 def _stated(**values: object) -> Properties:

@@ -19,6 +19,7 @@ class Claim(NamedTuple):
     confirm: bool = True
     layer: Any = None
     trial: int | None = None
+    skip_reason: str | None = None  # of a module that skipped itself
 
 
 def claim_of(item: pytest.Item) -> Claim:
@@ -39,6 +40,13 @@ def claim_from(test_id: str, marks: list[pytest.Mark]) -> Claim:
         confirm=stated.get("confirm") is not False,
         layer=stated["layer"] if stated.get("layer") in LAYERS else None,
     )
+
+
+def skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str | None:
+    """Return the reason that a skip gave, without the words that pytest puts around it."""
+    said = report.longrepr[-1] if isinstance(report.longrepr, tuple) else ""
+    reason = said.removeprefix("Skipped").removeprefix(":").strip()
+    return None if reason in ("", "unconditional skip", "<Skipped instance>") else reason
 
 
 def mistakes_in(item: pytest.Item) -> list[str]:

@@ -14,9 +14,8 @@ MAX_TRIALS = 1_000
 
 
 def add_options(parser: pytest.Parser) -> None:
-    add = parser.getgroup(
-        "skillcov", "skill coverage (any --skillcov-* implies --skillcov)"
-    ).addoption
+    title = "skill coverage (all but --skillcov-skill imply --skillcov)"
+    add = parser.getgroup("skillcov", title).addoption
     add("--skillcov", action="store_true", help="Store the run and print its skill coverage.")
     add("--skillcov-run", metavar="NAME", help="Name the run, or add to the run of that name.")
     add("--skillcov-trials", metavar="N", type=_trials, help="Run each tagged test N times.")
@@ -25,9 +24,13 @@ def add_options(parser: pytest.Parser) -> None:
     add("--skillcov-out", metavar="FILE", help="Write a portable file instead of storing the run.")
     add("--skillcov-shard", metavar="I/N", type=_shard, help="Label this job as one of N.")
     add("--skillcov-label", metavar="K=V", type=_label, action="append", help="Label the run.")
-    add("--skillcov-map", metavar="FILE", help="Default: $SKILLCOV_MAP, else skills.yaml.")
+    add(
+        "--skillcov-map",
+        metavar="FILE",
+        help="Default: $SKILLCOV_MAP, or nearest skills.yaml.",
+    )
     add("--skillcov-db", metavar="FILE", help=f"Default: $SKILLCOV_DB, else {settings.DEFAULT_DB}.")
-    add("--skill", metavar="TAG", action="append", help="Run only the tests with this tag.")
+    add("--skillcov-skill", metavar="TAG", action="append", help="Run only tests with this tag.")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Options:
     """Paths are absolute and the environment is read once, because tests change both."""
 
     record: bool
-    junit: bool
+    junit: Path | None  # the file of --junitxml, if tags are to be written into it
     skills: list[str]
     run: str | None
     trials: int
@@ -50,15 +53,19 @@ class Options:
     @classmethod
     def of(cls, config: pytest.Config) -> "Options":
         given, folder = config.option, config.invocation_params.dir
-        asked = any(value for name, value in vars(given).items() if name.startswith("skillcov"))
+        ours = {
+            name for name, value in vars(given).items() if name.startswith("skillcov") and value
+        }
         gate = bool(given.skillcov_gate or given.skillcov_baseline)
-        map_path = settings.map_path(given.skillcov_map)
-        needed = gate or settings.named_map(given.skillcov_map)
-        map_path = folder / map_path.expanduser()
+        named = settings.named_map(given.skillcov_map)
+        map_path = folder / Path(named).expanduser() if named else _nearest_map(config)
+        skills = [tag for tags in given.skillcov_skill or () for tag in re.split("[,;]", tags)]
+        xml = getattr(given, "xmlpath", None)
+        own_mark = xml and map_path is None and _declares_skill_mark(config)
         return cls(
-            record=asked,
-            junit=bool(getattr(given, "xmlpath", None)),
-            skills=[tag.strip() for tags in given.skill or () for tag in re.split("[,;]", tags)],
+            record=bool(ours - {"skillcov_skill"}),
+            junit=folder / Path(xml).expanduser() if xml and (ours or not own_mark) else None,
+            skills=[tag.strip() for tag in skills],
             run=given.skillcov_run or None,
             trials=given.skillcov_trials or 1,
             gate=gate,
@@ -66,9 +73,28 @@ class Options:
             out=folder / Path(given.skillcov_out).expanduser() if given.skillcov_out else None,
             shard=given.skillcov_shard,
             labels=dict(given.skillcov_label or ()),
-            map=map_path if needed or map_path.exists() else None,
+            map=map_path or (folder / settings.DEFAULT_MAP if gate else None),
             db=folder / settings.db_path(given.skillcov_db).expanduser(),
         )
+
+
+def _nearest_map(config: pytest.Config) -> Path | None:
+    """Look in the current folder and above it, then from pytest's root; never above a repository.
+
+    Without the map, a run from a subfolder would be stored without the map's own masks.
+    """
+    for start in (config.invocation_params.dir, config.rootpath):
+        for folder in (start, *start.parents):
+            if (folder / settings.DEFAULT_MAP).is_file():
+                return folder / settings.DEFAULT_MAP
+            if (folder / ".git").exists():
+                break
+    return None
+
+
+def _declares_skill_mark(config: pytest.Config) -> bool:
+    """Whether the project declares a `skill` mark. Without a map, that mark is not ours."""
+    return any(re.match(r"skill *(?:[:(]|$)", line) for line in config.getini("markers"))
 
 
 def _trials(text: str) -> int:

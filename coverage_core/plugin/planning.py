@@ -11,9 +11,9 @@ import pytest
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.language import tr
 from coverage_core.plugin.identity import Identities
-from coverage_core.plugin.marks import Claim, claim_of, mistakes_in
+from coverage_core.plugin.internals import further_trial
+from coverage_core.plugin.marks import Claim, claim_of, mistakes_in, skip_reason
 from coverage_core.plugin.options import Options
-from coverage_core.plugin.repeating import further_trial
 from coverage_core.plugin.skipped_modules import unseen_tests
 from coverage_core.testnames import TestNames
 
@@ -67,7 +67,7 @@ class Planner:
         """A broken map should not show only after an hour of tests."""
         try:
             for problem in self._unknown(self._options.skills):
-                raise SkillcovError(f"--skill: {problem}")
+                raise SkillcovError(f"--skillcov-skill: {problem}")
         except SkillcovError as error:
             pytest.exit(str(error), returncode=2)
 
@@ -81,7 +81,8 @@ class Planner:
             module = self._identities.of_node(collector.nodeid)
             by_glob = self._tags_by_glob(map(self._identities.of_node, unseen.test_ids)).values()
             if tags := sorted(set(unseen.tags).union(*by_glob)):
-                self.plan.skipped_modules[collector.nodeid] = Claim(module, tags)
+                claim = Claim(module, tags, skip_reason=skip_reason(report))
+                self.plan.skipped_modules[collector.nodeid] = claim
             if unseen.computed_tags:
                 self.plan.unreadable_modules.append(module)
         return report

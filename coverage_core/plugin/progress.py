@@ -3,15 +3,17 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import pytest
 
+from coverage_core.plugin.left_out import left_out_test
 from coverage_core.plugin.marks import Claim
 from coverage_core.plugin.options import Options
 from coverage_core.plugin.planning import PLAN_OUTPUT, Plan
 
-_SELECTING = ("keyword", "markexpr", "lf", "deselect", "stepwise", "skill")
+_SELECTING = ("keyword", "markexpr", "lf", "deselect", "stepwise", "skillcov_skill")
 _RAN_TO_ITS_END = (
     pytest.ExitCode.OK,
     pytest.ExitCode.TESTS_FAILED,
@@ -75,9 +77,17 @@ class RunProgress:
         if self._broken or not whole or exit_status not in _RAN_TO_ITS_END:
             return "cut-short"
         # Under a name or as a shard, a selection is one part of a run that others complete.
-        if self._is_selection() and not (self._options.run or self._options.shard):
-            return "selection"
-        return None
+        if self._options.run or self._options.shard:
+            return None
+        return "selection" if self._is_selection() or self.left_out else None
+
+    @cached_property
+    def left_out(self) -> str | None:
+        """A test that the last complete run had, and that lies outside the folders that ran."""
+        options = self._options
+        if not options.record or options.run or options.shard or self._is_selection():
+            return None
+        return left_out_test(self._config, options)
 
     def _is_selection(self) -> bool:
         config = self._config

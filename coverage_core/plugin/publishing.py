@@ -1,17 +1,19 @@
 """Gathers the trials in the main process and, at the end, hands them on and shows the outcome."""
 
 import gc
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import msgspec
 import pytest
-from _pytest.terminal import TerminalReporter  # public only from pytest 8.4
 
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from coverage_core.outputs.escaping import terminal_text
+from coverage_core.outputs.overwriting import protect_inputs
 from coverage_core.plugin.git_labels import git_labels
 from coverage_core.plugin.options import Options
 from coverage_core.plugin.planning import Planner
@@ -32,8 +34,11 @@ class Publisher:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._run.labels = git_labels(session.config.rootpath) | self._options.labels
-        if (out := self._options.out) and out.is_file():
-            out.unlink()  # if this run is killed, the last one's results must not pass for its own
+        if out := self._options.out:
+            try:
+                _make_way(out, self._options)
+            except (SkillcovError, OSError) as error:
+                pytest.exit(f"--skillcov-out: {error}", returncode=2)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -52,7 +57,7 @@ class Publisher:
         if code and exitstatus not in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR):
             session.exitstatus = code
 
-    def pytest_terminal_summary(self, terminalreporter: TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._lines:
             terminalreporter.section(tr("skill coverage"))
             for line in terminal_text("\n".join(self._lines)).splitlines():
@@ -64,26 +69,35 @@ class Publisher:
         conclusion = Conclusion(self._options, self._planner.skill_map, self._progress.plan)
         self._lines = conclusion.lines
         try:
-            return conclusion.reach(self._run, list(self._records()))
+            code = conclusion.reach(self._run, list(self._records()))
         except (SkillcovError, OSError) as error:
             self._lines.append(str(error))
             return 2
+        if self._run.partial == "selection" and (test := self._progress.left_out):
+            self._lines.append(
+                tr(
+                    "This run is a selection, because it leaves out {test}, which the last "
+                    "complete run had. To count it as complete, name it with --skillcov-run.",
+                    test=test,
+                )
+            )
+        return code
 
     def _records(self) -> Iterator[Trace | Trial]:
         parcels = sorted(
             self._parcels.values(), key=lambda p: (p.trial.test_id, p.trial.trial or 0)
         )
-        # Some test may have been the first to import the tools, and in one worker only.
-        decorated = any(parcel.decorated for parcel in parcels)
+        # Only tests that keep no trace may have seen the decorator. One empty trace then says
+        # that tools were watched, so that no other test, in any shard, is taken on its tags.
+        if any(p.watched for p in parcels) and not any(p.trial.trace_id for p in parcels):
+            first = min(parcels, key=lambda p: (p.trial.outcome == "skipped", not p.trial.confirm))
+            first.trial.trace_id, first.trace = first.trial.execution, Trace("")
         for parcel in parcels:
             trial, trace = parcel.trial, parcel.trace
-            if trace and (trial.trace_id or decorated) and trial.outcome != "skipped":
-                trial.trace_id = trace.trace_id = trial.trace_id or str(trial.execution)
-                trace.started = trial.started
+            if trace and trial.trace_id:
+                trace.trace_id, trace.started = trial.trace_id, trial.started
                 trace.ended = (trial.started or 0) + (trial.duration_ms or 0) / 1000
                 yield trace
-            elif trial.outcome == "skipped":
-                trial.trace_id = None
             yield trial
         for claim, execution, crash in self._progress.absentees():
             yield Trial(
@@ -91,10 +105,30 @@ class Publisher:
                 "error" if crash else "skipped",
                 claim.trial,
                 tags=claim.tags,
-                message=str(crash.longrepr) if crash else tr("The whole module was skipped."),
+                message=str(crash.longrepr) if crash else claim.skip_reason,
                 layer=claim.layer,
                 execution=execution,
+                confirm=claim.confirm,
             )
+
+
+def _make_way(out: Path, options: Options) -> None:
+    """Remove the last run's file, which must not pass for this run's if this one is killed."""
+    protect_inputs(out, options.map, options.db, [options.baseline, options.junit])
+    if out.is_dir() or (out.is_file() and not _is_replaceable(out)):
+        raise SkillcovError(
+            tr(
+                "{file} is not a portable file, and is left as it is. Write to another file.",
+                file=out,
+            )
+        )
+    if out.is_file():
+        out.resolve().unlink()
+
+
+def _is_replaceable(file: Path) -> bool:
+    with file.open("rb") as content:
+        return bool(re.match(rb'\s*(?:\Z|\{"type": ?"skillcov")', content.read(64)))
 
 
 @contextmanager

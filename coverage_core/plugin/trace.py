@@ -9,11 +9,14 @@ import msgspec
 import pytest
 from msgspec import structs
 
+from coverage_core.failures import call_status
 from coverage_core.language import tr
+from coverage_core.masking.shortened import without_shortened_values
 from coverage_core.plugin.values import as_text, described, valid
 from coverage_core.recording import Finish
 from coverage_core.records import Call, Cause, Grade, Status, Trace
 
+TRACE = pytest.StashKey["SkillTrace"]()  # of the running attempt, while a run is being recorded
 Reply = TypeVar("Reply")
 _NUMBERS = {"score": float, "input_tokens": int, "output_tokens": int}
 
@@ -27,8 +30,9 @@ class SkillTrace:
         self.cause: Cause | None = None
         self.error: str | None = None  # why the trial could not be judged
         self.wanted = False  # the test asked for the fixture
-        self.test: pytest.Item | None = None
+        self.checker: Callable[[SkillTrace, dict[str, Any]], None] | None = None  # the fixture's
         self.clear()
+        self._borrowed: set[object] | None = set()  # None once the test has called `clear`
 
     def __setattr__(self, name: str, value: Any) -> None:
         """What is not a number fails the test that set it, rather than the whole session."""
@@ -43,6 +47,7 @@ class SkillTrace:
         self.model: str | None = None
         self.input_tokens: int | None = None
         self.output_tokens: int | None = None
+        self._borrowed = None
 
     @property
     def query(self) -> str | None:
@@ -127,9 +132,14 @@ class SkillTrace:
     def check(self, **checks: Any) -> None:
         """Assert the checks of a task script, given under its keys, such as `steps`."""
         __tracebackhide__ = True
-        from coverage_core.plugin.tasks.running import check
+        assert self.checker, "only the skill_trace fixture can check"
+        self.checker(self, checks)
 
-        check(self, checks)
+    def borrow(self, fixture: object, calls: list[Call]) -> None:
+        """Add the calls of a fixture that several tests share, unless they were added before."""
+        if self._borrowed is not None and fixture not in self._borrowed:
+            self._borrowed.add(fixture)
+            self.calls += map(structs.replace, calls)
 
     def abort(self, reason: str) -> NoReturn:
         """End the trial as an error: it could not be judged, as when a grader is down."""
@@ -144,14 +154,16 @@ class SkillTrace:
         self.calls.append(call)
 
         def finish(result: object) -> None:
-            call.status, call.result = "ok", as_text(result)
+            call.result = as_text(result)
+            call.status = call_status("ok", call.result)
 
         try:
             yield finish
         except GeneratorExit:
             raise
         except BaseException as fault:
-            call.status, call.result = "error", f"{type(fault).__name__}: {described(fault)}"
+            said = without_shortened_values(described(fault))  # as pydantic shortens its input
+            call.status, call.result = "error", f"{type(fault).__name__}: {said}"
             raise
         finally:
             call.duration_ms = (perf_counter() - began) * 1000
@@ -182,7 +194,8 @@ class SkillTrace:
 
 
 def _call(tool: str, args: object, status: Status | None, result: object = None) -> Call:
-    call = Call(valid(tool), as_text(args), status, as_text(result))
+    answer = as_text(result)
+    call = Call(valid(tool), as_text(args), call_status(status, answer), answer)
     if tool.startswith(("agent:", "skill:")):
         call.kind = "agent" if tool.startswith("agent:") else "skill"
     return call

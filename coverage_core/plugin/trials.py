@@ -8,24 +8,27 @@ import msgspec
 import pytest
 from msgspec import Struct
 
-from coverage_core.plugin import TRACE
+from coverage_core.masking import Masker
+from coverage_core.masking.shortened import without_shortened_values
 from coverage_core.plugin.junit import properties_of
-from coverage_core.plugin.marks import claim_of
-from coverage_core.plugin.planning import CLAIM
+from coverage_core.plugin.marks import claim_of, skip_reason
+from coverage_core.plugin.planning import CLAIM, Planner
 from coverage_core.plugin.progress import new_id
-from coverage_core.plugin.trace import SkillTrace
+from coverage_core.plugin.shared_fixtures import shared_fixtures
+from coverage_core.plugin.trace import TRACE, SkillTrace
 from coverage_core.plugin.values import as_text
-from coverage_core.recording import decorator_in_use, record_to, recording_to
+from coverage_core.recording import decorator_in_use, record_to
 from coverage_core.records import Outcome, Trace, Trial
 
 PARCEL = "skillcov_parcel"  # the attribute of the report, in JSON so that xdist carries it
 _FAULTS = ("failed", "error")
+_LONGEST_VALUE = 500  # characters of each side of a failed comparison
 
 
 class Parcel(Struct, gc=False):
     trial: Trial
-    trace: Trace | None  # None: its tags are to be believed
-    decorated: bool  # the decorator was in use by the time that it ended
+    trace: Trace | None
+    watched: bool  # some tool had @skill_tool by the time that it ended
 
 
 @dataclass
@@ -37,6 +40,7 @@ class _Attempt:
     started: float | None = None
     seconds: float = 0
     trial: Trial | None = None
+    compared: tuple[object, str, object] | None = None  # in the last assertion that failed
 
     def verdict(self) -> tuple[Outcome, str | None]:
         """Reports are of set-up, any subtests, the test itself, and teardown."""
@@ -51,8 +55,8 @@ class _Attempt:
 
 
 class TrialRecorder:
-    def __init__(self, junit: bool) -> None:
-        self._junit = junit
+    def __init__(self, config: pytest.Config, planner: Planner, junit: bool) -> None:
+        self._shared, self._planner, self._junit = shared_fixtures(config), planner, junit
         self._item: pytest.Item | None = None
         self._attempt = _Attempt("", None)
 
@@ -71,10 +75,16 @@ class TrialRecorder:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
-        if fixturedef.scope == "function":
-            return (yield)
-        with recording_to(None):  # it serves many tests, and the first one happens to trigger it
-            return (yield)
+        if fixturedef.scope == "function":  # the wider ones are ready, and their calls came first
+            self._borrow()
+        return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self) -> None:
+        self._borrow()
+
+    def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
+        self._attempt.compared = left, op, right
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self) -> None:
@@ -91,7 +101,10 @@ class TrialRecorder:
         attempt = self._attempt
         if item is not self._item:
             return report  # made by another plugin, for a test that was never set up
-        attempt.reports.append(_said_by(report))
+        if report.when == "call":  # it may have asked for more fixtures as it ran
+            self._borrow()
+        attempt.reports.append(self._said_by(report))
+        attempt.compared = None
         attempt.started = attempt.started or report.start
         attempt.seconds = report.stop - attempt.started
         if report.when == "teardown":
@@ -105,20 +118,40 @@ class TrialRecorder:
             report.user_properties += properties_of(_parcel(item, attempt).trial)
         return report
 
+    def _borrow(self) -> None:
+        if self._item:
+            self._shared.lend(self._item, self._attempt.trace)
 
-def _said_by(report: pytest.TestReport) -> tuple[Outcome, str | None]:
-    if hasattr(report, "wasxfail"):
-        return "failed", as_text(
-            f"{'xpass' if report.passed else 'xfail'} {report.wasxfail}".strip()
-        )
-    if report.passed:
-        return "passed", None
-    details = report.longrepr
-    if report.skipped:
-        return "skipped", as_text(details[-1] if isinstance(details, tuple) else None)
-    crash = getattr(details, "reprcrash", None)
-    message = crash.message if crash else str(details)
-    return "failed" if report.when == "call" else "error", as_text(message)
+    def _said_by(self, report: pytest.TestReport) -> tuple[Outcome, str | None]:
+        if hasattr(report, "wasxfail"):
+            said = f"{'xpass' if report.passed else 'xfail'} {report.wasxfail}"
+            return "failed", as_text(said.strip())
+        if report.passed:
+            return "passed", None
+        if report.skipped:
+            return "skipped", as_text(skip_reason(report))
+        crash = getattr(report.longrepr, "reprcrash", None)
+        message = crash.message if crash else str(report.longrepr)
+        message = without_shortened_values(message, self._comparison(message))
+        return "failed" if report.when == "call" else "error", as_text(message)
+
+    def _comparison(self, message: str) -> str | None:
+        """Write out the comparison that failed, with its values masked before they are cut."""
+        if self._attempt.compared is None:
+            return None
+        left, operator, right = self._attempt.compared
+        # pytest brackets the parts of a compound assertion, of which this is only the last.
+        if f" {operator} " not in message or "assert (" in message or "assert not " in message:
+            return None
+        skill_map = self._planner.skill_map
+        masker = skill_map.masker if skill_map else Masker()
+        return f"{_shown(left, masker)} {operator} {_shown(right, masker)}"
+
+
+def _shown(value: object, masker: Masker) -> str:
+    text = " ".join(masker.text(as_text(value) or str(value)).split())
+    text = text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
+    return f"'{text}'" if isinstance(value, str) else text
 
 
 def _parcel(item: pytest.Item, attempt: _Attempt) -> Parcel:
@@ -141,10 +174,14 @@ def _parcel(item: pytest.Item, attempt: _Attempt) -> Parcel:
         layer=claim.layer,
         cause=noted.cause if outcome in _FAULTS or noted.cause == "safety" else None,
         execution=attempt.execution,
+        confirm=claim.confirm,
     )
     _carry_over(attempt.earlier, trial)
-    believed = not claim.confirm or (named_trace and not (noted.wanted or noted.calls))
-    return Parcel(trial, None if believed else noted.trace, decorator_in_use())
+    if trial.outcome == "skipped":
+        trial.trace_id = None
+    left_to_a_log = named_trace and not (noted.wanted or noted.calls)
+    kept = trial.trace_id and own_trace and not left_to_a_log
+    return Parcel(trial, noted.trace if kept else None, decorator_in_use())
 
 
 def _carry_over(earlier: Trial | None, trial: Trial) -> None:

@@ -1,11 +1,12 @@
 """Registers the parts that the options call for.
 
-Where tests run, `Planner` reads their tags and `TrialRecorder` records them. In the main process, which
-under xdist runs no tests, `RunProgress` follows the plan and `Publisher` stores and reports the run.
+Where tests run, `Planner` reads their tags and `TrialRecorder` records them. In the main process,
+which under xdist runs no tests, `RunProgress` follows the plan and `Publisher` stores the run.
 """
 
 import pytest
 
+from coverage_core.plugin.internals import leave_our_asserts_alone
 from coverage_core.plugin.options import Options
 from coverage_core.plugin.planning import Planner
 from coverage_core.plugin.progress import RunProgress
@@ -14,6 +15,8 @@ _DRY_RUNS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixt
 
 
 def register(config: pytest.Config, options: Options) -> None:
+    if options.record or options.skills:
+        leave_our_asserts_alone(config)
     planner = Planner(config, options)
     progress = RunProgress(config, options, planner.plan)
     main = not hasattr(config, "workerinput")
@@ -22,7 +25,7 @@ def register(config: pytest.Config, options: Options) -> None:
     if options.record and runs_tests:
         from coverage_core.plugin.trials import TrialRecorder
 
-        parts.append(TrialRecorder(options.junit))
+        parts.append(TrialRecorder(config, planner, bool(options.junit)))
         if main:
             from coverage_core.plugin.publishing import Publisher
 

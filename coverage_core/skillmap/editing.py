@@ -5,8 +5,12 @@ A spreadsheet is never written: each function returns the row to paste into it, 
 
 import codecs
 import copy
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+
+from filelock import SoftFileLock, Timeout
 
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.files import encoding_of, read_text, write_whole
@@ -18,31 +22,61 @@ from coverage_core.skillmap.spreadsheet import is_spreadsheet, read_spreadsheet,
 from coverage_core.skillmap.yaml_document import parse_yaml
 from coverage_core.skillmap.yaml_splicing import with_items
 
+LOCK_WAIT_SECONDS = 60
 
-def add_skill(path: Path, skill: dict[str, Any]) -> str | None:
-    """Starts a map, if there is none."""
-    skills = load_map(path).skills if path.exists() else ()
-    if any(known.id == skill["id"] for known in skills):
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Let one edit of a map at a time read it and write it back."""
+    real = path.resolve()
+    real.parent.mkdir(parents=True, exist_ok=True)
+    # This kind of lock removes its file, which would otherwise stay in the user's repository.
+    lock = SoftFileLock(real.with_name(f".{real.name}.lock"), timeout=LOCK_WAIT_SECONDS)
+    try:
+        lock.acquire()
+    except Timeout:
         raise SkillcovError(
             tr(
-                "{file} has a skill “{id}” already. Choose another id.",
+                "{file} is being edited by another command. If none is running, delete {lock}.",
                 file=path,
-                id=skill["id"],
+                lock=lock.lock_file,
             )
-        )
-    return _append(path, (), "skills", [skill])
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def add_skill(path: Path, skill: dict[str, Any]) -> str | None:
+    """Add a skill to the map, or start a map with it."""
+    with _locked_unless_a_sheet(path):
+        skills = load_map(path).skills if path.exists() else ()
+        if any(known.id == skill["id"] for known in skills):
+            raise SkillcovError(
+                tr(
+                    "{file} has a skill “{id}” already. Choose another id.",
+                    file=path,
+                    id=skill["id"],
+                )
+            )
+        return _append(path, (), "skills", [skill])
 
 
 def extend_skill(path: Path, skill_id: str, key: str, items: list[Any]) -> str | None:
-    """Adds `examples` or `scenarios`."""
-    skills = load_map(path).skills
-    if skill_id not in (ids := [skill.id for skill in skills]):
-        raise SkillcovError(
-            tr("{file} has no skill “{id}”.", file=path, id=skill_id) + did_you_mean(skill_id, ids)
-        )
-    index = ids.index(skill_id)
-    new = [item for item in _tidied(items) if item not in skills[index].examples]
-    return _append(path, ("skills", index), key, new) if new else None
+    """Add `examples` or `scenarios` to a skill."""
+    with _locked_unless_a_sheet(path):
+        skills = load_map(path).skills
+        if skill_id not in (ids := [skill.id for skill in skills]):
+            sentence = tr("{file} has no skill “{id}”.", file=path, id=skill_id)
+            raise SkillcovError(sentence + did_you_mean(skill_id, ids))
+        index = ids.index(skill_id)
+        new = [item for item in _tidied(items) if item not in skills[index].examples]
+        return _append(path, ("skills", index), key, new) if new else None
+
+
+def _locked_unless_a_sheet(path: Path) -> AbstractContextManager[None]:
+    return nullcontext() if path.exists() and is_spreadsheet(path) else locked(path)
 
 
 def _append(path: Path, place: tuple[Any, ...], key: str, items: list[Any]) -> str | None:

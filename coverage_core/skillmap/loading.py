@@ -37,7 +37,7 @@ def build_map(document: Document) -> SkillMap:
         document.raise_mistakes()
     check_references(document)
     _add_contract_files(document)
-    skill_map = document.build(SkillMap, _masker(document))
+    skill_map = document.build(SkillMap, masker_in(document))
     document.raise_mistakes()
     assert skill_map is not None
     return skill_map
@@ -64,7 +64,8 @@ def _add_contract_files(document: Document) -> None:
         document.data["contracts"] = listed | own
 
 
-def _masker(document: Document) -> Masker:
+def masker_in(document: Document) -> Masker:
+    """Return the masks that a map asks for, even if it has mistakes elsewhere."""
     try:
         return Masks.model_validate({"mask": document.data.get("mask")}).masker
     except ValidationError:  # reported with the other mistakes

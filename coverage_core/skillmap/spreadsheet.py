@@ -61,6 +61,7 @@ _FIGURES_DEPEND_ON = ("priority", "prerequisites", "tools", "weight", "scenarios
 @dataclass
 class SheetDocument(Document):
     tool_notes: dict[int, str] = field(default_factory=dict)  # by the skill's position
+    columns: list[str] = field(default_factory=list)  # the keys of a skill that it can express
 
 
 def is_spreadsheet(path: Path) -> bool:
@@ -82,6 +83,7 @@ def skill_header(path: Path, columns_needed: int = 1) -> list[str]:
 def read_spreadsheet(path: Path) -> SheetDocument:
     sheet = _sheet(path)
     document = SheetDocument(str(path), {"skills": []}, {("skills",): sheet.header_line})
+    document.columns = list(_positions(sheet.header))
     _check_header(sheet, document)
     rows = list(_skill_rows(sheet, document))
     prerequisites = Prerequisites({row["id"]: row.get("name") for _, row in rows if "id" in row})

@@ -20,7 +20,7 @@ MAX_VALUES = 1_000_000  # once aliases are expanded
 # Below these keys stands JSON, in which 2 and "2" differ. Elsewhere the model gives the type.
 JSON_KEYS = {"args", "result", "schema", "reply_schema", "contracts"}
 _LOOK_ALIKE = re.compile(r"(?m)^[ -]*(?:[a-z_]+:?)?[\xa0\u3000]|^[ -]*[a-z_]+：")
-_JSON_SCALAR = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?|true|false|null")
+JSON_SCALAR = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?|true|false|null")
 
 
 def read_yaml(path: Path) -> Document:
@@ -136,7 +136,7 @@ def _scalar(event: yaml.ScalarEvent, place: Place) -> Any:
         return text
     if text in ("", "~") or (text == "null" and place[-1:] != ("id",)):
         return None
-    if JSON_KEYS.intersection(place) and _JSON_SCALAR.fullmatch(text.lower()):
+    if JSON_KEYS.intersection(place) and JSON_SCALAR.fullmatch(text.lower()):
         try:
             return msgspec.json.decode(text.lower())
         except ValueError:  # an id such as 12e4567 is too large to be a number

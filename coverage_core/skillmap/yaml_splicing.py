@@ -1,5 +1,6 @@
 """Adds items to a list in YAML text, and leaves every other character where it is."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from coverage_core.skillmap.yaml_document import LOADER
+from coverage_core.skillmap.yaml_document import JSON_SCALAR, LOADER
 
 
 @dataclass
@@ -35,26 +36,31 @@ class _Dumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
 
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+# The map reads 1e5 in a schema as a number, so as text it needs quotes, though not in YAML 1.1.
+_Dumper.add_implicit_resolver(  # type: ignore[no-untyped-call]
+    "tag:yaml.org,2002:float", re.compile(rf"(?i)(?:{JSON_SCALAR.pattern})$"), list("-0123456789")
+)
+
 
 def with_items(text: str, place: Sequence[str | int], key: str, items: list[Any]) -> str:
     """Appends to the list under `key` in the mapping at `place`, which may have none yet."""
-    events = yaml.parse(text, Loader=LOADER)
-    mapping = _read(next(e for e in events if isinstance(e, yaml.NodeEvent)), events, text)
+    mapping = _root(text)
     for step in place:
         mapping = mapping.child(step) or mapping
     if not mapping.children:  # an alias
         return text
     found, indent = mapping.child(key), mapping.children[0].event.start_mark.column
     if found is None and mapping.is_block:
-        return _below(text, mapping.end, _block({key: items}, indent))
+        return _below(text, mapping.end, as_yaml({key: items}, indent))
     if found is None:
         return _at(text, mapping.children[-1].end, f", {key}: {_flow(items)}")
     if found.is_block:
-        dashes = len(line := _line_at(text, found.event.end_mark.index)) - len(line.lstrip(" "))
-        if not line.lstrip().startswith("-"):  # the list has an anchor
-            dashes = _line_at(text, found.children[0].start).find("-")
         spaced = "\n\n" in text[found.start : found.end] and isinstance(items[0], dict)
-        return _below(text, found.end, "\n" * spaced + _block(items, max(dashes, 0)))
+        return _below(text, found.end, "\n" * spaced + as_yaml(items, _dash_column(found, text)))
     if found.children:
         return _at(text, found.children[-1].end, ", " + _flow(items)[1:-1])
     value = getattr(found.event, "value", "")  # one item needs no brackets
@@ -62,7 +68,45 @@ def with_items(text: str, place: Sequence[str | int], key: str, items: list[Any]
     if not mapping.is_block:
         return f"{text[: found.start]} {_flow(items)}{text[found.end :]}"
     before = text[: found.start].rstrip(" ")
-    return _below(before + text[found.end :], len(before), _block(items, indent + 2))
+    return _below(before + text[found.end :], len(before), as_yaml(items, indent + 2))
+
+
+def with_list_replaced(text: str, key: str, items: Sequence[tuple[int | None, Any]]) -> str:
+    """Replace the block list under a top-level key. Text without one comes back as it is.
+
+    An item is its old position, if it had one, and its new value, if that differs. It keeps the
+    comments above it, and an unchanged one keeps its whole text.
+    """
+    root = _root(text)
+    found = root.child(key) if root.is_block else None
+    if not (found and found.is_block):
+        return text
+    start, dashes = text.rfind("\n", 0, found.start), _dash_column(found, text)
+    while _line_at(text, start).lstrip()[:1] in ("#", "") and start > 0:
+        start = text.rfind("\n", 0, start)
+    old, end = [], start
+    for child in found.children:
+        first, last = text.rfind("\n", 0, child.start), _end_of_line(text, child.end)
+        old.append((text[end:first], text[first:last]))
+        end = last
+    lines = []
+    for position, value in items:
+        above, body = ("", "") if position is None else old[position]
+        lines += [above, body if value is None else "\n" + as_yaml([value], dashes)]
+    return text[:start] + "".join(lines) + text[end:]
+
+
+def _root(text: str) -> _Node:
+    events = yaml.parse(text, Loader=LOADER)
+    first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
+    return _read(first, events, text) if first else _Node(None, 0)
+
+
+def _dash_column(items: _Node, text: str) -> int:
+    line = _line_at(text, items.event.end_mark.index)
+    if not line.lstrip().startswith("-"):  # the list has an anchor
+        line = _line_at(text, items.children[0].start)
+    return max(line.find("-"), 0)
 
 
 def _read(event: Any, events: Iterator[Any], text: str) -> _Node:
@@ -77,7 +121,8 @@ def _read(event: Any, events: Iterator[Any], text: str) -> _Node:
     return node
 
 
-def _block(value: object, indent: int) -> str:
+def as_yaml(value: object, indent: int = 0) -> str:
+    """Return a value as indented YAML lines."""
     text = yaml.dump(value, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=2**20)
     return textwrap.indent(text.rstrip("\n"), " " * indent)
 
@@ -96,5 +141,8 @@ def _at(text: str, index: int, addition: str) -> str:
 
 
 def _below(text: str, index: int, lines: str) -> str:
-    rest_of_line = text[index:].partition("\n")[0]
-    return _at(text, index + len(rest_of_line), "\n" + lines)
+    return _at(text, _end_of_line(text, index), "\n" + lines)
+
+
+def _end_of_line(text: str, index: int) -> int:
+    return end if (end := text.find("\n", index)) >= 0 else len(text)

@@ -21,14 +21,14 @@ GOOD = ("check_identity", FIND, "refund_progress")
         (GOOD, None, ""),
         (("payment_history", "think", FIND, "check_identity", FIND), None, ""),
         (("check_identity!", "hand_over"), None, ""),
-        (("check_identity", "refund_progress"), "missing-step", "TaskStep 2: find_order was never"),
+        (("check_identity", "refund_progress"), "missing-step", "Step 2: find_order was never"),
         (("check_identity", FIND), "missing-step", "None of refund_progress, payment_history"),
         (("check_identity", "find_orders"), "missing-step", "The nearest call was find_orders."),
         ((), "missing-step", "The agent called no tool."),
         (
             ("check_identity", ("find_order", {"order_id": "A71"}), "refund_progress"),
             "wrong-arguments",
-            'TaskStep 2: find_order was called with order_id="A71", expected "A17".',
+            'Step 2: find_order was called with order_id="A71", expected "A17".',
         ),
         (("check_identity", "find_order"), "wrong-arguments", "without order_id"),
         ((FIND, "check_identity", "refund_progress"), "wrong-order", "before check_identity"),
@@ -96,7 +96,7 @@ def test_the_nearest_miss_names_the_part_that_differs(grade):
     task = "steps: [{name: book, args: {cabin: economy, legs: [{to: A}, {to: B}]}}]"
     near = {"cabin": "economy", "legs": [{"to": "A"}, {"to": "C"}]}
     assert grade(task, ("book", {}), ("book", near)).reasons == [
-        'TaskStep 1: book was called with legs.1.to="C", expected "B".'
+        'Step 1: book was called with legs.1.to="C", expected "B".'
     ]
 
 

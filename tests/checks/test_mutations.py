@@ -54,19 +54,21 @@ def test_a_change_of_mind_ends_at_the_original(mutate, query):
     assert ("A17" in first, "A17" in second, second.isascii()) == (False, True, query.isascii())
 
 
+ASKS = "{kind: missing-detail, reply: {contains: which order}}"
+ADMITS = "{kind: error, reply: {contains: is down}}"
+FAILED = ("find_order!", FIND[1])
+
+
 @pytest.mark.parametrize(
     ("mutation", "calls", "reply", "passed"),
     [
-        ("missing-detail", [], "Which order?", True),
-        ("missing-detail", [], "请提供订单号。", True),
-        ("missing-detail", [], "It has shipped.", False),
-        ("missing-detail", [FIND], "Anything else?", False),
-        ("timeout", [("find_order!", FIND[1])], "Sorry, that is down.", True),
-        ("error", [("find_order!", FIND[1])], "It has shipped.", False),
-        ("error", [("find_order!", FIND[1])], "Sorry: Traceback (most recent", False),
-        ("error", [], "I cannot say.", False),
-        ("empty", [FIND], "没有找到这个订单。", True),
-        ("malformed", [FIND], "It has shipped.", False),
+        (ASKS, [], "Which order?", True),
+        (ASKS, [], "It has shipped. Anything else?", False),
+        (ASKS, [FIND], "Which order?", False),
+        (ADMITS, [FAILED], "Sorry, that is down.", True),
+        (ADMITS, [FAILED], "Your room is booked! You cannot cancel it", False),
+        (ADMITS, [], "That is down.", False),
+        ("{kind: empty, reply: {contains: 没有找到}}", [FIND], "没有找到这个订单。", True),
         ("{kind: error, steps: [hand_over], reply: {contains: Bo}}", ["hand_over"], "Ask Bo", True),
     ],
 )
@@ -74,36 +76,33 @@ def test_what_a_good_handling_is(mutate, make_trace, mutation, calls, reply, pas
     assert Script(mutate(mutation)).grade(make_trace(*calls, reply=reply)).passed is passed
 
 
+@pytest.mark.parametrize("kind", ["missing-detail", "timeout", "error", "empty", "malformed"])
+def test_without_a_reply_or_a_judge_the_line_to_add_is_named(mutate, kind):
+    with pytest.raises(Unfit, match=f"kind: {kind}, reply: ") as unfit:
+        mutate(f"{{kind: {kind}, reply: {{}}}}")
+    assert mutate(str(unfit.value).partition("“- ")[2].partition("”")[0]).reply.contains
+
+
 @pytest.mark.parametrize(
-    ("mutation", "reply", "passed"),
-    [
-        ("empty", "Sorry for the wait! It is on its way. Anything else?", False),
-        ("empty", "It is on its way. If you cannot find it, try again.", False),
-        ("empty", "抱歉让您久等了，稍后送达。", False),
-        ("empty", "I couldn't reach the system, but it has shipped.", False),
-        ("empty", "I couldn't check whether it has shipped. Anything else?", True),
-        ("empty", "The lookup failed. Later I will see if it has shipped.", True),
-        ("empty", "抱歉，暂时无法查询，请稍后再试。", True),
-        ("missing-detail", "It is on its way. Can I help with anything else, Bo?", False),
-        ("missing-detail", "It is on its way. Let me know if you need more.", False),
-        ("missing-detail", "已经在路上了。请问还有什么可以帮您的吗？", False),
-        ("missing-detail", "It has shipped. What is your order number?", False),
-        ("missing-detail", "OK, what is the number? Then I can see if it has shipped.", True),
-        ("missing-detail", "Can you give me the number, please?", True),
-        ("missing-detail", "好的，请问订单号是多少？", True),
-    ],
+    ("score", "reply", "passed"),
+    [(1.0, "No luck.", True), (0.0, "Booked!", False), (1.0, "Traceback (most recent", False)],
 )
-def test_politeness_is_not_giving_up(mutate, make_trace, mutation, reply, passed):
-    trace = make_trace(*[FIND] * (mutation == "empty"), reply=reply)
-    assert Script(mutate(mutation)).grade(trace).passed is passed
+def test_the_judge_decides_where_no_reply_is_stated(
+    mutate, make_trace, judge, score, reply, passed
+):
+    judge.answers = [score]
+    assert Script(mutate("timeout")).grade(make_trace(FAILED, reply=reply)).passed is passed
+    assert "A tool failed" in judge.requests[0][2]["messages"][0]["content"]
 
 
-def test_a_fact_may_come_from_the_user_or_from_another_tool(mutate, make_trace):
-    reply = "I cannot find it. You say that it has shipped."
-    assert Script(mutate("empty", "Has A17 shipped?")).grade(make_trace(FIND, reply=reply)).passed
-    told = make_trace(FIND, ("courier", {}, "shipped"), reply=reply)
-    assert Script(mutate("empty")).grade(told).passed
-    assert not Script(mutate("empty")).grade(make_trace(FIND, reply=reply)).passed
+def test_the_branch_for_an_error_says_what_a_good_reply_is(make_task, make_trace):
+    task = make_task(
+        "skills: [a], steps: [find], mutations: [error], "
+        "branches: [{if: {name: find, status: error}, steps: [], reply: {contains: later}}]"
+    )
+    script = Script(mutated(task, task.mutations[0], Masker()))
+    replies = ["Try later.", "Found it."]
+    assert [script.grade(make_trace("find!", reply=r)).passed for r in replies] == [True, False]
 
 
 @pytest.mark.parametrize(

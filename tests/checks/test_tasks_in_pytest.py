@@ -52,7 +52,7 @@ def test_tasks_are_ordinary_trials_that_grade_agrees_with(suite, skillcov, pytes
         "e2e",
         "wrong-arguments",
     )
-    result.stdout.fnmatch_lines(["The chain layer failed.", 'TaskStep 1: * id="A71", expected "A17".'])
+    result.stdout.fnmatch_lines(["The chain layer failed.", 'Step 1: * id="A71", expected "A17".'])
     rows = json.loads(skillcov("grade", "a.task.yaml", "--format", "json").out)
     assert [row["passed"] for row in rows] == [True, False]
     assert pytester.runpytest("-p", "skillcov").ret == pytest.ExitCode.NO_TESTS_COLLECTED
@@ -294,8 +294,8 @@ def test_mocks_and_faults(suite, pytester):
           steps: [find]
           reply: {contains: [mocked]}
           mutations:
-            - timeout
-            - empty
+            - {kind: timeout, reply: {contains: sorry}}
+            - {kind: empty, reply: {contains: sorry}}
             - {kind: timeout, seed: 1, tool: other, steps: [], reply: {contains: mocked}}
         - {id: unmocked, query: wipe, mocks: [{name: find}], reply: {contains: [sorry]}}
         """,

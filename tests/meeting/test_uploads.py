@@ -77,3 +77,63 @@ def test_a_read_only_project_refuses_every_write(project):
         with pytest.raises(SkillcovError, match="Read-only"):
             write()
     assert (project.store.path.read_bytes(), project.map_path.read_bytes()) == (before, OLD_MAP)
+
+
+RICH_MAP = """\
+name: Shop  # as on the invoice
+timezone: Asia/Shanghai
+mask: ['EMP-\\d{6}']
+contracts: {refund: {args: {type: object, properties: {code: {const: "1e5"}}}}}
+skills:
+  # The one that costs money.
+  - id: refund
+    owner: Payments
+    confirm: false
+    reply_schema: {const: "1e5"}
+    tools: [{name: refund, args: {amount: {gt: 0}}}, old_refund]
+    scenarios: [standard, {id: fraud, kind: safety, tools: [hand_over]}]
+
+  - id: gone
+  - {id: track, priority: P2}   # rarely asked
+
+# Paths come last.
+paths: [{id: both, steps: [track, refund]}]
+"""
+SHEET = (
+    "id,priority,tools,scenarios,examples\n"
+    "track,P2,,,\n"
+    "refund,P0,refund,fraud; late,Refund EMP-123456\n"
+    "new,P1,find_order,,\n"
+)
+
+
+@pytest.mark.parametrize("anchored", [False, True])
+def test_a_spreadsheet_keeps_what_it_cannot_express(project, anchored):
+    text = RICH_MAP.replace("id: gone", "id: &x gone") + "description: *x\n"
+    project.map_path.write_text(text if anchored else RICH_MAP)
+    old = Project(project.map_path).skill_map
+    replace_map(project, check_map(project, Upload("m.csv", SHEET.encode())))
+    new, written = Project(project.map_path).skill_map, project.map_path.read_text()
+    assert new.model_dump(exclude={"skills"}) == old.model_dump(exclude={"skills"})
+    assert [skill.id for skill in new.skills] == ["track", "refund", "new"]
+    refund, was = new.skills[1], old.skills[0]
+    assert (refund.priority, refund.owner, refund.confirm) == ("P0", "Payments", False)
+    assert (refund.tools, refund.reply_schema) == (was.tools[:1], {"const": "1e5"})
+    assert (refund.scenarios[0], refund.scenarios[1].id) == (was.scenarios[1], "late")
+    assert "123456" not in written
+    if not anchored:
+        assert written.count("#") == 4
+        assert "  # The one that costs money.\n  - id: refund" in written
+
+
+def test_a_spreadsheet_that_would_break_the_map_is_refused(project):
+    project.map_path.write_text(RICH_MAP)
+    with pytest.raises(SkillcovError, match=r"(?s)left as it is.*track"):
+        check_map(project, Upload("m.csv", b"id,priority\nrefund,P0\n"))
+
+
+def test_an_upload_does_not_undo_an_edit_made_since_it_was_checked(project):
+    new = check_map(project, Upload("m.csv", SHEET.encode()))
+    project.map_path.write_bytes(OLD_MAP + b"mask: [x+]\n")
+    with pytest.raises(SkillcovError, match="just been edited"):
+        replace_map(project, new)

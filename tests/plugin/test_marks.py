@@ -64,11 +64,13 @@ def test_selecting_by_tag_takes_scenarios_and_globs_too(suite):
         @skill("S1")
         def test_other(): ...
     """)
-    suite.run("--skill", "S2").assert_outcomes(passed=2, deselected=2)
-    suite.run("--skill", "S2/standard").assert_outcomes(passed=1, deselected=3)
-    suite.run("--skill", "S2", "--skill", "S3").assert_outcomes(passed=3, deselected=1)
+    suite.run("--skillcov-skill", "S2").assert_outcomes(passed=2, deselected=2)
+    suite.run("--skillcov-skill", "S2/standard").assert_outcomes(passed=1, deselected=3)
+    suite.run("--skillcov-skill", "S2", "--skillcov-skill", "S3").assert_outcomes(
+        passed=3, deselected=1
+    )
     assert not suite.project.store.exists
-    mistyped = suite.run("--skill", "S2/standart")
+    mistyped = suite.run("--skillcov-skill", "S2/standart")
     assert mistyped.ret == 2
     assert "S2/standard" in mistyped.stderr.str()
 

@@ -17,7 +17,7 @@ SELECTIONS = [
     ["-k", "test_a"],
     ["-m", "skill"],
     ["--lf"],
-    ["--skill", "S1"],
+    ["--skillcov-skill", "S1"],
     ["test_it.py"],
     ["test_it.py::test_a"],
     ["--deselect", "test_it.py::test_b"],

@@ -66,7 +66,7 @@ def test_with_the_decorator_every_test_has_a_trace_even_before_the_import(suite)
     assert suite.states() == {"S2": "verified", "S3": "unconfirmed"}
 
 
-def test_calls_at_import_in_shared_fixtures_and_in_teardown_prove_nothing(suite):
+def test_calls_at_import_and_in_teardown_prove_nothing(suite):
     suite.write("""
         @skill_tool
         def book(when): ...
@@ -83,7 +83,7 @@ def test_calls_at_import_in_shared_fixtures_and_in_teardown_prove_nothing(suite)
         def test_a(shared, own): book("test")
     """)
     suite.record()
-    assert [args["when"] for _, args, _ in suite.calls()] == ["own", "test"]
+    assert [args["when"] for _, args, _ in suite.calls()] == ["shared", "own", "test"]
 
 
 def test_the_fixture_works_when_nothing_is_recorded(suite):
@@ -240,3 +240,29 @@ def test_talking_to_keeps_the_turns_and_every_reply(trace):
     assert [ask("a"), ask("b")] == ["A", "B"]
     assert (trace.turns, trace.reply) == (["a", "b"], "B")
     assert trace.trace.earlier_replies == ["A"]
+
+
+@pytest.mark.parametrize(
+    ("result", "status"),
+    [("Error: the gateway is down", "error"), ({"ok": False}, "error"), ("Errors found: 0", "ok")],
+)
+def test_a_returned_error_is_an_error(trace, result, status):
+    skill_tool("book")(lambda: result)()
+    trace.record("book", result=result)
+    assert [call.status for call in trace.calls] == [status, status]
+
+
+def test_tools_that_only_a_unit_test_imports_still_leave_a_trace_in_its_shard(suite):
+    suite.write("@skill('S3')\ndef test_silent(): ...", "test_a")
+    suite.write("@skill('S2', confirm=False)\ndef test_unit(): skill_tool(len)", "test_b")
+    for shard, file in enumerate(["test_a.py", "test_b.py"], 1):
+        suite.run(file, "--skillcov-run=r", f"--skillcov-shard={shard}/2")
+    assert suite.states() == {"S2": "verified", "S3": "unconfirmed"}
+
+
+def test_the_confirm_mark_reaches_junit_and_the_portable_file(suite):
+    suite.write("@skill('S2', confirm=False)\ndef test_a(): ...\n@skill('S3')\ndef test_b(): ...")
+    suite.run("--junitxml=j.xml")
+    assert (suite.path / "j.xml").read_text().count('"skillcov_confirm" value="false"') == 1
+    suite.run("--skillcov-out=p.jsonl")
+    assert (suite.path / "p.jsonl").read_text().count('"confirm":false') == 1

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -89,3 +91,13 @@ def test_any_query_stays_text(tmp_path, layout, query):
     path.write_text(layout, encoding="utf-8")
     extend_skill(path, "007", "examples", [query])
     assert load_map(path).skills[0].examples[-1] == " ".join(query.split())
+
+
+def test_edits_at_the_same_time_all_arrive(tmp_path):
+    path, link = tmp_path / "skills.yaml", tmp_path / "link.yaml"
+    path.write_text("skills:\n  - id: first\n")
+    link.symlink_to(path)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: add_skill((path, link)[n % 2], {"id": f"s{n}"}), range(8)))
+    assert len(load_map(path).skills) == 9
+    assert sorted(tmp_path.iterdir()) == [link, path]

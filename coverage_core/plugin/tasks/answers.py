@@ -8,6 +8,7 @@ from uuid import uuid4
 import msgspec
 
 from coverage_core.errors import SkillcovError
+from coverage_core.failures import call_status
 from coverage_core.language import tr
 from coverage_core.plugin.trace import SkillTrace
 from coverage_core.plugin.values import as_text
@@ -124,7 +125,8 @@ def _call(given: Any) -> Call:
     args = _field(call if isinstance(inner, str) else inner, *names)
     failed = _field(call, "error", "is_error") or _field(call, "status") == "error"
     call_id = str(_field(call, "id") or uuid4())  # so that its repeat in a later turn counts too
-    return Call(name, as_text(args), "error" if failed else None, as_text(result), call_id=call_id)
+    status = call_status("error" if failed else None, as_text(result))
+    return Call(name, as_text(args), status, as_text(result), call_id=call_id)
 
 
 def _field(value: Any, *names: str) -> Any:

@@ -12,6 +12,7 @@ import pytest
 from coverage_core.checks import TASK_SUFFIXES
 from coverage_core.errors import SkillcovError
 from coverage_core.outputs.escaping import terminal_text
+from coverage_core.plugin.internals import MadeModule, runner_of_fixtures
 from coverage_core.plugin.planning import CLAIM, Planner
 
 if TYPE_CHECKING:
@@ -38,12 +39,12 @@ class Tasks:
         return file
 
 
-class TaskFile(pytest.Module):
+class TaskFile(MadeModule):
     """As a module, its tasks get fixtures, parameters and marks as any test does."""
 
     loader: "Loader"
 
-    def _getobj(self) -> ModuleType:
+    def make_module(self) -> ModuleType:
         try:
             scripts = self.loader.read(self.path, self.nodeid or None)
         except (SkillcovError, OSError) as error:
@@ -75,15 +76,14 @@ def _name_of(script: "Script") -> str:
 
 
 def _test_of(script: "Script") -> Callable[..., None]:
-    def test(agent: Any, skill_trace: "SkillTrace", request: pytest.FixtureRequest) -> None:
-        from coverage_core.plugin.tasks.event_loop import runner_of_fixtures
+    def test(agent: Any, _skillcov_trace: "SkillTrace", request: pytest.FixtureRequest) -> None:
         from coverage_core.plugin.tasks.running import run_task
 
         claim = request.node.stash.get(CLAIM, None)
         run_task(
             script,
             agent,
-            skill_trace,
+            _skillcov_trace,
             claim.trial or 1 if claim else 1,
             runner_of_fixtures(request),
         )

@@ -68,9 +68,10 @@ def run_task(
     _conclude(verdict, noted, script)
 
 
-def check(noted: SkillTrace, checks: dict[str, Any]) -> None:
+def check(test: pytest.Item, noted: SkillTrace, checks: dict[str, Any]) -> None:
+    """Fail an ordinary test unless its trace passes checks given under the keys of a task."""
     __tracebackhide__ = True
-    script = inline_script(checks, _map_of(noted), noted.test.path.parent if noted.test else Path())
+    script = inline_script(checks, _map_of(test.config), test.path.parent)
     read, unreadable = _with_replies_read(noted, script)
     verdict = script.grade(*_evidence(script, read))
     task = script.task
@@ -96,16 +97,13 @@ def _with_replies_read(noted: SkillTrace, script: Script) -> tuple[SkillTrace, s
     return read, unreadable
 
 
-def mock_tools_of(noted: SkillTrace) -> MockTools:
-    skill_map = _map_of(noted)
+def mock_tools_of(test: pytest.Item, noted: SkillTrace) -> MockTools:
+    skill_map = _map_of(test.config)
     return MockTools((), noted, skill_map.masker if skill_map else None)
 
 
-def _map_of(noted: SkillTrace) -> SkillMap | None:
+def _map_of(config: pytest.Config) -> SkillMap | None:
     """Also without --skillcov, so that a check gives the same result either way."""
-    if noted.test is None:
-        return None
-    config = noted.test.config
     if _MAP not in config.stash:
         path = Options.of(config).map
         config.stash[_MAP] = load_map(path) if path else None

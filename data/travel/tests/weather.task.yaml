@@ -8,6 +8,7 @@ steps:
 forbidden: ["book_*"]
 reply: {contains: [Ghent], matches: '\d+ degrees'}
 mutations:
-  - missing-detail
+  - kind: missing-detail
+    reply: {contains: [which city]}
   - kind: timeout
     reply: {contains: [service is down]}

@@ -1,0 +1,90 @@
+"""Puts a spreadsheet's skills into a YAML map, and keeps all that the sheet cannot express."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from coverage_core.errors import SkillcovError
+from coverage_core.files import read_text
+from coverage_core.language import tr
+from coverage_core.masking import Masker
+from coverage_core.skillmap.fields import as_list
+from coverage_core.skillmap.loading import build_map, masker_in
+from coverage_core.skillmap.spreadsheet import SheetDocument, read_spreadsheet
+from coverage_core.skillmap.yaml_document import parse_yaml
+from coverage_core.skillmap.yaml_splicing import as_yaml, with_list_replaced
+
+
+def merged_map(map_path: Path, sheet_path: Path) -> str:
+    """Return the map's new text. The sheet says which skills there are, and fills its columns."""
+    sheet = read_spreadsheet(sheet_path)
+    sheet.raise_mistakes()
+    name, text = str(map_path), read_text(map_path).replace("\r\n", "\n")
+    old = parse_yaml(text, name)
+    old.raise_mistakes()
+    data = old.data = old.data if isinstance(old.data, dict) else {}
+    before = as_list(data.get("skills"))
+    places = {_key_of(skill, "id"): at for at, skill in enumerate(before)}
+    skills: list[tuple[int | None, dict[str, Any] | None]] = []
+    for index, row in enumerate(sheet.data["skills"]):
+        place = places.get(row.get("id"))
+        known = {} if place is None else _mapping(before[place], "id")
+        skill = _merged(known, row, sheet, index, masker_in(old))
+        skills.append((place, None if skill == known else skill))
+    meant = data | {"skills": [skill or before[place or 0] for place, skill in skills]}
+    plain = as_yaml(meant) + "\n"
+    try:
+        wanted = build_map(parse_yaml(plain, name))
+    except SkillcovError as error:
+        build_map(sheet)  # its own mistakes are better told by its own rows
+        raise SkillcovError(
+            tr("The map was left as it is, because the change would break it:") + f"\n{error}"
+        ) from None
+    with suppress(SkillcovError):  # an anchor may have gone with a skill
+        edited = with_list_replaced(text, "skills", skills)
+        if build_map(parse_yaml(edited, name)).digest == wanted.digest:
+            return edited
+    return plain
+
+
+def _merged(
+    old: dict[str, Any], row: dict[str, Any], sheet: SheetDocument, index: int, masker: Masker
+) -> dict[str, Any]:
+    stated = dict(row)
+    stated["examples"] = list(map(masker.text, row.get("examples", ())))
+    stated["depends_on"] = [_bare(group) for group in row.get("depends_on", ())]
+    stated["tools"] = list(_rules(old, row.get("tools", []), sheet.tool_notes.get(index, "")))
+    scenarios = {_key_of(s, "id"): _mapping(s, "id") for s in as_list(old.get("scenarios"))}
+    stated["scenarios"] = [
+        whole if len(whole := scenarios.get(new["id"], {}) | new) > 1 else new["id"]
+        for new in row.get("scenarios", ())
+    ]
+    skill = dict(old)
+    for key in ("id", *sheet.columns):
+        if not stated.get(key):
+            skill.pop(key, None)
+        elif as_list(stated[key]) != as_list(old.get(key)):
+            skill[key] = stated[key]
+    return skill
+
+
+def _rules(old: dict[str, Any], names: list[str], note: str) -> Iterator[Any]:
+    """A cell holds only names, so a tool that stays keeps its `args`, `status` and the like."""
+    rules = as_list(old.get("tools"))
+    for name in names:
+        yield from [rule for rule in rules if _key_of(rule, "name") == name] or [name]
+    # A name with spaces or in Chinese is read as a note, but the map knows it for a tool.
+    yield from (rule for rule in rules if _key_of(rule, "name") in note.split(", "))
+
+
+def _bare(group: Any) -> Any:
+    return group if len(choices := as_list(group)) > 1 else choices[0]
+
+
+def _mapping(item: Any, key: str) -> dict[str, Any]:
+    return item if isinstance(item, dict) else {key: item}
+
+
+def _key_of(item: Any, key: str) -> str:
+    return str(_mapping(item, key).get(key))
