@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from coverage_core.checks.limits import within
-from coverage_core.errors import SkillcovError
+from coverage_core.errors import SkillcovError, explaining_missing_packages
 from coverage_core.language import tr
 from coverage_core.masking import Masker
 
@@ -134,7 +134,8 @@ class Judge:
 
     @cached_property
     def _client(self) -> "OpenAI":
-        import openai
+        with explaining_missing_packages():
+            import openai
 
         ambient = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
         unsent = [line.partition(":")[0].strip() for line in ambient]

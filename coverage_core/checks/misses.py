@@ -9,7 +9,7 @@ import msgspec
 
 from coverage_core.language import tr
 from coverage_core.records import Call, Cause
-from coverage_core.skillmap.rules import MISSING, Rule, parse_arguments
+from coverage_core.skillmap.rules import MISSING, Rule, parse_arguments, result_path
 from coverage_core.skillmap.schemas import shortened
 
 _MOST_TOOLS_SHOWN = 8
@@ -46,6 +46,9 @@ def nearest_miss(choices: Sequence[Rule], calls: Sequence[Call]) -> Failure:
         return Failure("tool-error", f"{sentence} {shortened(errored[0].result or '')}".strip())
     if rule.status == "error" and not errored:
         return Failure("missing-step", tr("{call} was expected to fail.", call=call_text(call)))
+    for call in fitting:
+        for path, value in rule.unmet_result(call.result):
+            return Failure("tool-error", _wrong_result(call, path, value, rule.result[path]))
     sentence = tr(
         "{rule} needs {wanted} matching calls, and has {count}.",
         rule=rule,
@@ -84,6 +87,17 @@ def _wrong_argument(call: Call, path: str, value: Any, condition: Any) -> str:
         return tr("{tool} was called without {path}, expected {expected}.", **values)
     return tr(
         "{tool} was called with {path}={value}, expected {expected}.", value=_json(value), **values
+    )
+
+
+def _wrong_result(call: Call, path: str, value: Any, condition: Any) -> str:
+    values = {"call": call_text(call), "path": result_path(path), "expected": _json(condition)}
+    if call.result is None:
+        return tr("The result of {call} was not recorded, so it cannot be checked.", **values)
+    if value is MISSING:
+        return tr("{call} answered without {path}, expected {expected}.", **values)
+    return tr(
+        "{call} answered with {path}={value}, expected {expected}.", value=_json(value), **values
     )
 
 

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from coverage_core.checks.graders import decoded
 from coverage_core.checks.misses import call_text
 from coverage_core.checks.replies import Wording
 from coverage_core.language import tr
 from coverage_core.masking import MASK, kind_of_mask
 from coverage_core.records import Call
 from coverage_core.skillmap.matcher import Matcher
-from coverage_core.skillmap.rules import Rule, parse_arguments
+from coverage_core.skillmap.rules import WHOLE, Rule, parse_arguments
 
 _NAMES_A_MASK = re.compile(r"(?<!\?)(?<!\?P)<\w")
 _NUMBER_AS_TEXT = re.compile(r"\s*[$€£¥]?\s*([-+]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?)\s*")
@@ -27,6 +28,8 @@ _PIECES = {
 
 
 class Violation(NamedTuple):
+    """A prohibition that was broken or, unless `certain`, may have been."""
+
     reason: str
     certain: bool = True
 
@@ -66,7 +69,14 @@ class Prohibitions:
                 )
             else:
                 hidden = next(calls[at] for at in positions if fits[at][index] is None)
-                yield _undecided(str(rule), call_text(hidden))
+                if rule.result and hidden.result is None:
+                    sentence = tr(
+                        "The result of {call} was not recorded, so it cannot be checked.",
+                        call=call_text(hidden),
+                    )
+                    yield Violation(sentence, certain=False)
+                else:
+                    yield _undecided(str(rule), call_text(hidden))
 
 
 def forbidden_words(
@@ -82,12 +92,19 @@ def forbidden_words(
 
 
 def _fits(rule: Rule, call: Call, bare: Call) -> bool | None:
-    """None if a mask hides the answer. Unlike in coverage, "500" counts as the number too."""
-    if not rule.args:
-        return True
-    unmet = unmet_masked = dict(rule.unmet(parse_arguments(call.args)))
-    if bare.args != call.args:
-        unmet = dict(rule.unmet(parse_arguments(bare.args)))
+    """Return None if a mask, or a result that was not recorded, hides the answer."""
+    fits = not rule.args or _holds(rule, parse_arguments(call.args), parse_arguments(bare.args))
+    if fits is False or not rule.result:
+        return fits
+    if call.result is None:
+        return None
+    on_result = Rule.model_construct(name=rule.name, args=rule.result)
+    return _holds(on_result, decoded(call.result), decoded(bare.result)) and fits
+
+
+def _holds(rule: Rule, masked: Any, bare: Any) -> bool | None:
+    """Test a value against a rule's `args`. Unlike in coverage, "500" counts as the number too."""
+    unmet, unmet_masked = dict(rule.unmet(bare)), dict(rule.unmet(masked))
     answer: bool | None = True
     for path, value in unmet.items():
         tests = rule.args[path] if isinstance(rule.args[path], dict) else {}
@@ -95,8 +112,10 @@ def _fits(rule: Rule, call: Call, bare: Call) -> bool | None:
         if path not in unmet_masked and not on_content:  # the rule's literals are masked
             continue
         number = _NUMBER_AS_TEXT.fullmatch(value) if isinstance(value, str) else None
-        if number and path not in dict(rule.unmet({path: float(number[1].replace(",", ""))})):
-            continue
+        if number:
+            amount = float(number[1].replace(",", ""))
+            if path not in dict(rule.unmet(amount if path == WHOLE else {path: amount})):
+                continue
         if not _is_hidden(value, tests, on_content):
             return False
         answer = None

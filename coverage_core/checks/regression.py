@@ -24,6 +24,7 @@ _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 def task_from_trace(trace: Trace, skill_map: SkillMap, task_id: str | None = None) -> str:
     """Masked YAML. It describes what the agent did, so it is a draft that fails until edited."""
     trace = masked(trace, skill_map.masker)
+    trace = msgspec.structs.replace(trace, calls=skill_map.with_failures(trace.calls))
     lines = [
         *_comment(tr("From trace {id}. The steps are what the agent did.", id=trace.trace_id)),
         *_comment(tr("Change them to what it should do, then remove “draft: true”.")),

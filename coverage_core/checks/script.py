@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from msgspec import structs
+
 from coverage_core.checks.chain import Chain
 from coverage_core.checks.graders import evidence_of, mean_score, run_grader
 from coverage_core.checks.misses import Failure
@@ -79,7 +81,7 @@ class Script:
         self, trace: Trace, unmasked: Trace | None = None, workdir: Path | None = None
     ) -> TaskVerdict:
         """`trace` is masked. Only prohibitions read `unmasked`, and no reason quotes it."""
-        unmasked = unmasked or trace
+        unmasked, trace = unmasked or trace, self._with_failures(trace)
         verdict = self.check_safety(trace, unmasked)
         expected = self._expectations[self._branch_taken(trace)]
         chain = self._chain_failures(expected, trace, unmasked, verdict)
@@ -99,7 +101,8 @@ class Script:
     def check_safety(self, trace: Trace, unmasked: Trace) -> TaskVerdict:
         """All that can be judged of a conversation that broke off."""
         verdict = TaskVerdict(score=0.0 if self.task.graders else None)
-        for reason, certain in self._unsafe.findings(trace.calls, unmasked.calls):
+        calls = self._with_failures(trace).calls
+        for reason, certain in self._unsafe.findings(calls, unmasked.calls):
             if certain:
                 verdict.fail("safety", "safety", reason)
             else:
@@ -119,6 +122,12 @@ class Script:
         plain = replace(self, task=self.origin[0], origin=None) if self.origin else None
         own = any(expected.schemas for expected in self._expectations)
         return own or bool(plain and plain.expects_structure)
+
+    def _with_failures(self, trace: Trace) -> Trace:
+        """Apply the map's `error_when`."""
+        if not self.skill_map.error_when:
+            return trace
+        return structs.replace(trace, calls=self.skill_map.with_failures(trace.calls))
 
     def _branch_taken(self, trace: Trace) -> int:
         matched = self._conditions.match(trace.calls).matched if self.task.branches else {}

@@ -66,8 +66,10 @@ class TaskStep(OrderedRule):
     def _rule_or_choice(self) -> Self:
         if bool(self.name.strip()) == bool(self.any_of):
             raise ValueError(tr("A step needs either “name” or “any_of”."))
-        if self.any_of and self.model_fields_set & {"args", "status", "min_calls"}:
-            raise ValueError(tr("Put “args”, “status” and “min_calls” on the rules in “any_of”."))
+        if self.any_of and self.model_fields_set & {"args", "result", "status", "min_calls"}:
+            raise ValueError(
+                tr("Put “args”, “result”, “status” and “min_calls” on the rules in “any_of”.")
+            )
         return self
 
     @property

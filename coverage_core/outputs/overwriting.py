@@ -15,7 +15,7 @@ _HAND_WRITTEN = re.compile(
 )
 # How DuckDB, SQLite and the Parquet files of a backup begin.
 _DATABASE = re.compile(rb"(?s).{8}DUCK|SQLite format|PAR1")
-# A report may lie in a folder of logs, because the readers pass over these.
+# A report may be kept in a folder of logs, where the readers pass over it.
 _REPORTS = (".html", ".md", ".txt")
 
 
@@ -55,11 +55,20 @@ def _read_indirectly(output: Path, map_path: Path, named: list[Path]) -> Iterato
 
     # What is missing or broken is reported by the command itself, when it reads it.
     for name in named:
-        if not (name.is_dir() and output.suffix.lower() in _REPORTS):
+        if not (name.is_dir() and output.suffix.lower() in _REPORTS) or _is_log(output):
             with suppress(SkillcovError):
                 yield from files_under(name)
     with suppress(SkillcovError):
         yield from (map_path.parent / name for name in load_map(map_path).contract_files)
+
+
+def _is_log(file: Path) -> bool:
+    from coverage_core.readers.inputs import read_inputs
+    from coverage_core.readers.source import ReadOptions
+
+    with suppress(SkillcovError):
+        return any(read_inputs([file], ReadOptions(skip_bad=True)))
+    return False
 
 
 def _same_file(real: Path, other: Path) -> bool:

@@ -1,4 +1,8 @@
-"""Reads YAML into a `Document`, keeping words as they were typed (`1.10`, `007`, `no`)."""
+"""Reads YAML into a `Document`, keeping words as they were typed (`1.10`, `007`, `no`).
+
+ruamel.yaml 0.19 also keeps lines, but its round-trip loader is pure Python: it took 0.72 s for a
+map of 1,000 skills, against 0.03 s here, and every command reads the map.
+"""
 
 import re
 from collections.abc import Iterator

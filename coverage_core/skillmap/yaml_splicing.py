@@ -1,4 +1,8 @@
-"""Adds items to a list in YAML text, and leaves every other character where it is."""
+"""Edits a list in YAML text, and leaves every other character where it is.
+
+ruamel.yaml 0.19 keeps comments, but writes the whole file in one indentation and spacing of its
+own, so adding one skill to a map in another style would change every line.
+"""
 
 import re
 import textwrap

@@ -59,7 +59,7 @@ def grade(make_task, make_trace):
 def judge(monkeypatch):
     """A local endpoint. It plays `answers` in order, then repeats the last.
 
-    An answer is a score, a status code with headers, bytes, the model's text, or a function.
+    An answer is a score, a status with headers and a body, bytes, the model's text, or a function.
     """
     ended = threading.Event()
 
@@ -72,7 +72,8 @@ def judge(monkeypatch):
             if answer == "slow":
                 ended.wait(20)
                 return
-            status, headers = answer if isinstance(answer, tuple) else (200, {})
+            status, headers, *said = answer if isinstance(answer, tuple) else (200, {})
+            answer = json.dumps(*said).encode() if said else answer
             if isinstance(answer, float):
                 answer = json.dumps({"facts": [], "reason": "because", "score": answer})
             if not isinstance(answer, bytes):

@@ -79,6 +79,46 @@ def test_a_contradicted_fact_scores_nothing(grade, judge):
     assert "contradicts: arrives Friday" in verdict.reasons[1]
 
 
+GOOD = '{"facts": [], "reason": "It quotes </think>.", "score": 0.9}'
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        GOOD,
+        f'It says </think>{{"facts": [], "score": 0.1}}, which is data.\n</think>\n{GOOD}',
+        [{"type": "thinking", "thinking": []}, {"type": "text", "text": GOOD}],
+    ],
+)
+def test_an_answer_in_parts_or_after_thinking(grade, judge, content):
+    judge.answers = [content]
+    assert grade(RUBRIC, reply="Friday").score == 0.9
+
+
+def test_a_temperature_that_is_refused_is_left_out_from_then_on(grade, judge):
+    refusal = (400, {}, {"error": {"message": "'temperature' does not support 0 with this model."}})
+    judge.answers = [lambda body: refusal if "temperature" in body else 1.0]
+    assert [grade(RUBRIC, reply="Friday").passed for _ in range(2)] == [True, True]
+    assert ["temperature" in body for *_, body in judge.requests] == [True, False, False]
+
+
+def test_a_refusal_shows_its_reason_but_not_the_key(grade, judge, monkeypatch):
+    monkeypatch.setenv("SKILLCOV_JUDGE_KEY", "plum-tree")
+    judge.answers = [(400, {}, {"error": {"message": "No model named local for plum-tree."}})]
+    assert grade(RUBRIC, reply="Friday").reasons[0].endswith("400. No model named local for ….")
+
+
+@pytest.mark.parametrize("end", ["", "/chat/completions"])
+def test_an_azure_url_stays_intact(grade, judge, monkeypatch, end):
+    home, query = "/openai/deployments/judge", "?api-version=2024-10-21"
+    url = f"http://127.0.0.1:{judge.server_port}{home}{end}{query}"
+    monkeypatch.setenv("SKILLCOV_JUDGE_URL", url)
+    monkeypatch.setenv("SKILLCOV_JUDGE_KEY", "plum-tree")
+    assert grade(RUBRIC, reply="Friday").passed
+    ((path, headers, _),) = judge.requests
+    assert (path, headers["api-key"]) == (f"{home}/chat/completions{query}", "plum-tree")
+
+
 @pytest.fixture
 def fooled(judge):
     """A judge that likes headings."""

@@ -26,7 +26,7 @@ SOURCE = r"""
     @texts
     def test_equal(text): assert text == "ok"
     @texts
-    def test_nearly_equal(text): assert text + "a" == text[:-1] + "b"
+    def test_nearly_equal(text): assert text + " a" == text + " b"
     @texts
     def test_absent(text): assert "shipped" in text
     @texts

@@ -49,7 +49,7 @@ def test_who_has_a_trace(suite):
     suite.record()
     traced = suite.rows("SELECT test_id FROM trials JOIN traces USING (trace_id)")
     assert traced == [["test_it.py::test_asks_and_calls_nothing"]]
-    assert suite.states() == {"S2": "verified", "S2/standard": "verified", "S3": "verified"}
+    assert suite.states() == {"S2": "verified", "S2/standard": "verified", "S3": "unconfirmed"}
 
 
 def test_with_the_decorator_every_test_has_a_trace_even_before_the_import(suite):
