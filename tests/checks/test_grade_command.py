@@ -135,7 +135,7 @@ def test_all_mistakes_at_once(skillcov, write):
           query: Hi
           skills: [refund]
           steps: [x]
-          mutations: [timeout, synonym]
+          mutations: [{kind: timeout, reply: {contains: later}}, synonym]
         """,
     )
     finished = skillcov("grade", ".", "no-log")

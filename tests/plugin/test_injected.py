@@ -101,7 +101,10 @@ def test_names_and_annotations_that_cannot_be_resolved(arguments):
 
     @skill_tool
     def book(
-        context: Context, config: dict, tool_context, state: "Annotated[X, InjectedState]"
+        context: Context,
+        config: dict,
+        tool_context,
+        state: "Annotated[X, InjectedState]",  # noqa: F821
     ): ...
 
     book(Context("Ghent"), {"beds": 2}, SECRET, SECRET)
