@@ -105,7 +105,7 @@ class MockTools:
     def _answer(self, name: str, args: Any) -> Any:
         call = Call(name, _text(args), "error")
         self.calls.append(call)
-        mock = self._choose(Call(name, self._masker.text(call.args or "")))
+        mock = self._choose(Call(name, self._masker.digests.text(call.args or "")))
         error: Any = mock.error
         if error is not None:
             call.result = str(error)

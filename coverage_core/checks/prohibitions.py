@@ -8,7 +8,7 @@ from coverage_core.checks.graders import decoded
 from coverage_core.checks.misses import call_text
 from coverage_core.checks.replies import Wording
 from coverage_core.language import tr
-from coverage_core.masking import MASK, kind_of_mask
+from coverage_core.masking import HIDDEN_SECRET, MASK, SECRET_WITH_DIGEST, kind_of_mask
 from coverage_core.records import Call
 from coverage_core.skillmap.matcher import Matcher
 from coverage_core.skillmap.rules import WHOLE, Rule, parse_arguments
@@ -84,10 +84,11 @@ def forbidden_words(
 ) -> Iterator[tuple[str, Violation | None]]:
     """Each phrase that was said, and each that may have been, with why that is not known."""
     wordings = [Wording(text) for text in {*said, *unmasked}] if phrases else []
+    text = " ".join(unmasked)
     for phrase in phrases:
         if any(wording.holds(phrase) for wording in wordings):
             yield phrase, None
-        elif mask := _mask_that_may_hide([phrase], " ".join(unmasked)):
+        elif mask := _mask_that_may_hide([phrase], text) or _secret(phrase, text):
             yield phrase, _undecided(f"“{phrase}”", mask)
 
 
@@ -104,7 +105,8 @@ def _fits(rule: Rule, call: Call, bare: Call) -> bool | None:
 
 def _holds(rule: Rule, masked: Any, bare: Any) -> bool | None:
     """Test a value against a rule's `args`. Unlike in coverage, "500" counts as the number too."""
-    unmet, unmet_masked = dict(rule.unmet(bare)), dict(rule.unmet(masked))
+    unmet_masked = dict(rule.unmet(masked))
+    unmet = unmet_masked if bare == masked else dict(rule.unmet(bare))
     answer: bool | None = True
     for path, value in unmet.items():
         tests = rule.args[path] if isinstance(rule.args[path], dict) else {}
@@ -116,10 +118,16 @@ def _holds(rule: Rule, masked: Any, bare: Any) -> bool | None:
             amount = float(number[1].replace(",", ""))
             if path not in dict(rule.unmet(amount if path == WHOLE else {path: amount})):
                 continue
-        if not _is_hidden(value, tests, on_content):
+        if not (_is_hidden(value, tests, on_content) or _secret(str(rule.args[path]), str(value))):
             return False
         answer = None
     return answer
+
+
+def _secret(banned: str, seen: str) -> str | None:
+    """Return the mask of a secret that may be the banned one. All stored secrets look alike."""
+    hidden = HIDDEN_SECRET.search(seen) if SECRET_WITH_DIGEST.search(banned) else None
+    return hidden[0] if hidden else None
 
 
 def _is_hidden(value: Any, tests: dict[str, Any], on_content: bool) -> bool:

@@ -10,6 +10,7 @@ import msgspec
 from coverage_core.checks.task import Reply
 from coverage_core.language import tr
 from coverage_core.masking import MASK
+from coverage_core.regexes import timed_regex
 from coverage_core.skillmap.rules import MISSING, parse_arguments
 from coverage_core.skillmap.schemas import Schema, shortened
 
@@ -51,7 +52,7 @@ def reply_failures(checks: Reply, schemas: Sequence[Schema], reply: str) -> Iter
         if not wording.states(phrase):
             yield tr("The reply lacks “{phrase}”. It was: {reply}", phrase=phrase, reply=shown)
     for regex in checks.matches:
-        if not re.search(regex, _unless_asked(reply, regex)):
+        if not timed_regex(regex).found_in(_unless_asked(reply, regex)):
             yield tr("The reply does not match {regex}. It was: {reply}", regex=regex, reply=shown)
     for problem in min((schema.problems_in(reply) for schema in schemas), key=len, default=()):
         yield tr("The reply breaks its schema: {problem}.", problem=problem)

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from coverage_core.checks.chain import Chain
 from coverage_core.checks.graders import evidence_of, mean_score, run_grader
+from coverage_core.checks.isolation import Host
 from coverage_core.checks.misses import Failure
 from coverage_core.checks.prohibitions import Prohibitions, forbidden_words
 from coverage_core.checks.replies import reply_failures
@@ -76,6 +77,7 @@ class Script:
     folder: Path = Path()  # what the task's paths are relative to
     line: int = 1
     origin: tuple[Task, Mutation] | None = None  # of a mutated task
+    host: Host = field(default_factory=Host)  # where command graders run
 
     def grade(
         self, trace: Trace, unmasked: Trace | None = None, workdir: Path | None = None
@@ -177,7 +179,9 @@ class Script:
         if not self.task.graders:
             return
         evidence, masker = evidence_of(self.task, trace, workdir), self.skill_map.masker
-        verdict.grades = [run_grader(g, evidence, self.folder, masker) for g in self.task.graders]
+        verdict.grades = [
+            run_grader(g, evidence, self.folder, masker, self.host) for g in self.task.graders
+        ]
         mean, needed = mean_score(verdict.grades), self.task.pass_score or self.skill_map.pass_score
         if verdict.passed:  # else the trial has earned nothing, whatever the graders say
             verdict.score = None if mean is None else float(mean)

@@ -74,7 +74,7 @@ def grade_trials(
     pairs = [
         (script, trial)
         for script in scripts
-        for trial in by_test.get(canonical(script.skill_map.masker.text(script.task.id)), ())
+        for trial in by_test.get(canonical(script.skill_map.masker.test_id(script.task.id)), ())
     ]
     if not any(trial.trace for _, trial in pairs):
         raise SkillcovError(_nothing_matches(scripts[0].task.id, trials))

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path, PureWindowsPath
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from coverage_core.api import Project
@@ -15,6 +14,7 @@ from coverage_core.files import read_text, write_whole
 from coverage_core.language import tr
 from coverage_core.readers.inputs import read_inputs
 from coverage_core.readers.source import Reading, ReadOptions
+from coverage_core.scratch import Scratch, scratch_space
 from coverage_core.skillmap.editing import locked
 from coverage_core.skillmap.loading import build_map, load_map
 from coverage_core.skillmap.model import SkillMap
@@ -47,19 +47,19 @@ def ingest_uploads(project: Project, uploads: Sequence[Upload], to: Destination)
             reading.source.name = reading.source.name.removeprefix(f"{folder}{os.sep}")
             yield reading
 
-    with _scratch() as folder:
-        paths = [_put(upload, folder) for upload in uploads]
-        return project.ingest_readings(readings(paths, folder), to)
+    with _scratch() as scratch:
+        paths = [_put(upload, scratch) for upload in uploads]
+        return project.ingest_readings(readings(paths, scratch.folder), to)
 
 
 def check_map(project: Project, upload: Upload) -> NewMap:
     """Read an uploaded map, and merge a spreadsheet into a YAML map. Nothing is changed yet."""
     home, current = project.map_path, _content(project.map_path)
     wanted = home.suffix.lower()
-    with _scratch() as folder:
-        path = _put(upload, folder)
+    with _scratch() as scratch:
+        path = _put(upload, scratch)
         if wanted in _YAML and is_spreadsheet(path):
-            sheet, path = path, folder / "converted" / home.name
+            sheet, path = path, scratch.folder / "converted" / home.name
             if current is None:
                 write_draft(path, [sheet], ReadOptions())
             else:
@@ -99,19 +99,19 @@ def _content(path: Path) -> bytes | None:
 
 
 @contextmanager
-def _scratch() -> Iterator[Path]:
-    with TemporaryDirectory(prefix="skillcov-", ignore_cleanup_errors=True) as folder:
+def _scratch() -> Iterator[Scratch]:
+    """Give room for uploads. Errors name each file without the temporary folder."""
+    with scratch_space() as scratch:
         try:
-            yield Path(folder)
+            yield scratch
         except SkillcovError as error:
-            raise SkillcovError(str(error).replace(f"{folder}{os.sep}", "")) from None
+            raise SkillcovError(str(error).replace(f"{scratch.folder}{os.sep}", "")) from None
 
 
-def _put(upload: Upload, folder: Path) -> Path:
-    """Under its own name without any folder, and apart from an earlier upload of that name."""
+def _put(upload: Upload, scratch: Scratch) -> Path:
+    """Save an upload under its own name without any folder, and apart from others of that name."""
     name = PureWindowsPath(upload.name).name.strip(". ") or "upload"
-    places = (folder / name if n == 1 else folder / f"({n})" / name for n in count(1))
-    path = next(place for place in places if not place.exists())
-    path.parent.mkdir(exist_ok=True)
+    places = (Path(name) if n == 1 else Path(f"({n})", name) for n in count(1))
+    path = scratch.file(next(place for place in places if not (scratch.folder / place).exists()))
     path.write_bytes(upload.content)
     return path

@@ -1,6 +1,7 @@
 """JSON Schema validation of masked values, field by field, with no network."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, ValidationInfo
@@ -8,9 +9,10 @@ from pydantic import AfterValidator, ValidationInfo
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from coverage_core.masking import MASK, Masker
+from coverage_core.regexes import timed_regex
 from coverage_core.skillmap.rules import MISSING, parse_arguments
 
-_NUMBER_MASKS = ("<phone:", "<card:", "<id:", "<key:")
+_NUMBER_MASKS = ("<phone:", "<card:", "<id:", "<key:", "<address:")
 _LONGEST_VALUE = 80
 
 
@@ -28,8 +30,10 @@ class Schema:
         from referencing import Registry
 
         self._masker = masker
+        # With `$schema`, a $ref to the root would lead back to a validator without time limits.
+        bare = {key: value for key, value in schema.items() if key != "$schema"}
         # An empty registry, because the default one downloads what a $ref names.
-        self._validator = _dialect_of(schema)(schema, registry=Registry())
+        self._validator = _with_time_limits(_dialect_of(schema))(bare, registry=Registry())
 
     def problems(self, value: Any) -> list[Problem]:
         from referencing.exceptions import Unresolvable
@@ -63,7 +67,7 @@ class Schema:
         match error.validator:
             case "enum" | "const":
                 choices = wanted if error.validator == "enum" else [wanted]
-                return value in self._masker.value(choices, field)
+                return value in self._masker.digests.value(choices, field)
             case "type":
                 numeric = "integer" in wanted or "number" in wanted
                 return numeric and value.startswith(_NUMBER_MASKS) and bool(MASK.fullmatch(value))
@@ -124,6 +128,30 @@ def _dialect_of(schema: dict[str, Any]) -> Any:
     except SchemaError:
         return Draft7Validator
     return Latest
+
+
+@cache
+def _with_time_limits(dialect: Any) -> Any:
+    """Replace the keywords that jsonschema runs with `re`, which cannot be stopped."""
+    from jsonschema import ValidationError, validators
+
+    def pattern(validator: Any, regex: str, value: Any, schema: Any) -> Iterator[Any]:
+        if isinstance(value, str) and not timed_regex(regex).found_in(value):
+            yield ValidationError(f"{value!r} does not match {regex!r}")
+
+    def by_pattern(validator: Any, by_regex: Any, value: Any, schema: Any) -> Iterator[Any]:
+        for regex, inner in by_regex.items():
+            for key in filter(timed_regex(regex).found_in, value if type(value) is dict else ()):
+                yield from validator.descend(value[key], inner, path=key, schema_path=regex)
+
+    def additional(validator: Any, allowed: Any, value: Any, schema: Any) -> Iterator[Any]:
+        if isinstance(value, dict) and (regexes := schema.get("patternProperties")):
+            matched = {key for key in value for r in regexes if timed_regex(r).found_in(key)}
+            schema = {"properties": {*schema.get("properties", ()), *matched}}
+        yield from dialect.VALIDATORS["additionalProperties"](validator, allowed, value, schema)
+
+    ours = {"pattern": pattern, "patternProperties": by_pattern, "additionalProperties": additional}
+    return validators.extend(dialect, ours)  # type: ignore[no-untyped-call]
 
 
 def _problems(error: Any) -> Iterator[Problem]:

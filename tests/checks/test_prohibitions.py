@@ -68,3 +68,10 @@ def test_forbidden_arguments(outcomes, key, tests, args, expected):
 def test_steps_stay_literal(outcomes):
     task = "steps: [{name: pay, args: {amount: {gt: 100}}}]"
     assert outcomes(task, ("pay", {"amount": "500"})) == "failed failed"
+
+
+def test_a_ban_on_one_secret_is_undecided_against_a_stored_one(grade):
+    call = ("log_in", {"password": "<key:hidden>"})
+    assert (
+        grade("forbidden: [{name: log_in, args: {password: plum-tree}}]", call).outcome == "error"
+    )

@@ -1,4 +1,8 @@
+from contextlib import suppress
+
 import pytest
+
+from coverage_core.errors import SkillcovError
 
 SCHEMA = "schema: {type: object, required: [eta], properties: {eta: {type: integer}}}"
 
@@ -77,3 +81,19 @@ def test_a_branch_may_expect_another_reply(grade):
     task = "reply: {contains: paid}, branches: [{if: hand_over, reply: {contains: colleague}}]"
     assert grade(task, "hand_over", reply="A colleague will call").passed
     assert not grade(task, "hand_over", reply="paid").passed
+
+
+@pytest.mark.parametrize(
+    ("check", "reply"),
+    [
+        ("matches: 'RE'", "TEXT"),
+        ("schema: {pattern: 'RE'}", '"TEXT"'),
+        ("schema: {patternProperties: {'RE': {}}, additionalProperties: false}", '{"TEXT": 1}'),
+    ],
+)
+def test_a_pattern_that_backtracks_ends(grade, check, reply):
+    check = check.replace("RE", r"^(\w+\s?)+$")
+    text = "Your refund for the order is on its way to you today and thank you"
+    assert grade(f"reply: {{{check}}}", reply=reply.replace("TEXT", text)).passed
+    with suppress(SkillcovError):  # or it is stopped, with a message
+        assert not grade(f"reply: {{{check}}}", reply=reply.replace("TEXT", text + "!")).passed

@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from coverage_core.checks.command_agent import CommandAgent
 from coverage_core.checks.loading import inline_script
 from coverage_core.checks.mocks import MockTools
 from coverage_core.checks.mutations import TOOL_FAULTS, Fault, mutated
@@ -56,6 +57,8 @@ def run_task(
                 noted.score = verdict.score
                 raise
             _conclude(verdict, noted, script)
+        if isinstance(agent, CommandAgent):
+            script = replace(script, host=agent.host(Path(name)))
         verdict = script.grade(*_evidence(script, noted), Path(name))
     for sentence in dict.fromkeys(tools.unmocked):
         verdict.fail("chain", None, sentence)
