@@ -45,7 +45,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 # The map reads 1e5 in a schema as a number, so as text it needs quotes, though not in YAML 1.1.
-_Dumper.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Dumper.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(rf"(?i)(?:{JSON_SCALAR.pattern})$"), list("-0123456789")
 )
 
