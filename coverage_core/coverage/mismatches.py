@@ -145,6 +145,6 @@ def _wrong_value(call: CallSummary, path: str, value: Any, condition: Any) -> _R
     if value is MISSING:
         return "no-value", call.tool, path
     text = msgspec.json.encode(value).decode()
-    # Where the rule holds a mask too, the two were compared fairly, and differ.
-    hidden = MASK.search(text) and not MASK.search(str(condition))
+    # Two masks that both keep a digest were compared fairly, so their values differ.
+    hidden = MASK.search(text) and (":hidden>" in text or not MASK.search(str(condition)))
     return ("masked" if hidden else "other-value"), call.tool, f"{path}={shortened(text)}"

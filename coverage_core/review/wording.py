@@ -179,7 +179,7 @@ def remedy(target: TargetReport) -> str:
             return ""
         case "flaky" if outvoted := [test.test_id for test in counted if test.outvoted]:
             return tr(
-                "{passing} passed, but tests like it fail more often than they pass. Fix {tests}.",
+                "{passing} passed, but similar tests fail more often than they pass. Fix {tests}.",
                 passing=some(outvoted, 1),
                 tests=tests_with("failed", "retried"),
             )
@@ -187,12 +187,17 @@ def remedy(target: TargetReport) -> str:
             best = max(
                 counted, key=lambda t: (t.count("supports") / (t.ran or 1), t.count("retried"))
             )
-            return tr(
+            advice = tr(
                 "Steady {test}: it proves this in {good} of {trials} trials.",
                 test=best.test_id,
                 good=best.count("supports"),
                 trials=best.ran,
             )
+            peers = [test for test in counted if test is not best and test.claims == best.claims]
+            if sum(test.count("failed") - test.count("supports") for test in peers) > best.ran:
+                failing = some([test.test_id for test in peers if test.count("failed")], 2)
+                return f"{advice} {tr('Also fix {tests}.', tests=failing)}"
+            return advice
         case "unconfirmed" | "failing" if target.mismatch and not tests_with("failed"):
             return mismatch_text(target.mismatch)
         case "unconfirmed" | "failing":

@@ -35,7 +35,7 @@ def exact(number: float) -> Fraction:
 
 
 class Claimable(Section):
-    """What skills, scenarios and paths have in common."""
+    """Skills, scenarios and paths have these keys in common."""
 
     id: Id
     name: str | None = None
@@ -97,9 +97,11 @@ class GateSettings(Section):
     p0: _Percent = 100
     weighted: _Percent | None = None
     depth: _Percent | None = None
-    pass_rate: _Percent | None = Field(None, description="The lowest pass rate of any skill.")
+    pass_rate: _Percent | None = Field(
+        default=None, description="The lowest pass rate of any skill."
+    )
     require: Many[Annotated[Literal["tag", "calls"], LowerCase]] = Field(
-        (), description="What the proof of every verified skill must have."
+        default=(), description="What the proof of every verified skill must have."
     )
     allow_drop: bool = False
     allow_new_tools: bool = False
@@ -133,7 +135,7 @@ class Masks(Section):
 
     @cached_property
     def masker(self) -> Masker:
-        return Masker(self.mask)
+        return Masker(self.mask, stated=self.model_dump_json())
 
 
 class SkillMap(Masks):

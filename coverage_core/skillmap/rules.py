@@ -11,11 +11,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 
 from coverage_core.errors import did_you_mean
 from coverage_core.language import tr
+from coverage_core.masking import MASK, stands_for
+from coverage_core.regexes import timed_regex
 from coverage_core.skillmap.fields import LowerCase, Section, checked_regex, masker_of
 
 OPERATORS = ("in", "exists", "matches", "gt", "lt")
 _MISTAKEN_OPERATORS = {"exist", "match", "regex", "contains", "gte", "lte", "ge", "le", "eq", "not"}
 STEP_PREFIXES = ("agent:", "skill:")
+_PLAIN_PATTERN = re.compile(r"\^?(\\\W|[^\\.*+?()\[\]{}|<])+")  # It spells out one text.
 MISSING: Any = object()
 WHOLE = ""  # This path stands for a whole result, which may be plain text.
 
@@ -76,10 +79,10 @@ class Rule(Section):
         def masked(path: str, operator: str, operand: Any) -> Any:
             if operator == "matches":
                 literal = re.sub(r"\\(\W)", r"\1", str(operand)).strip("^$")
-                hidden = masker.text(literal)
+                plain = _PLAIN_PATTERN.fullmatch(str(operand))
+                hidden = str(masker.value(literal, path)) if plain else masker.text(literal)
                 return str(operand) if hidden == literal else re.escape(hidden)
-            field = next((key for key in reversed(path.split(".")) if not key.isdecimal()), "")
-            return masker.value(operand, field) if operator == "in" else operand
+            return masker.value(operand, path) if operator == "in" else operand
 
         return {
             path: {op: masked(path, op, operand) for op, operand in condition.items()}
@@ -157,15 +160,15 @@ def result_path(path: str) -> str:
 def _unmet(conditions: dict[str, Any], whole: Any) -> Iterator[tuple[str, Any]]:
     for path, condition in conditions.items():
         value = _at(whole, path)
-        if not all(_holds(op, operand, value) for op, operand in _tests(condition).items()):
+        if not all(_holds(op, operand, value, path) for op, operand in _tests(condition).items()):
             yield path, value
 
 
 def _at(value: Any, path: str) -> Any:
-    if path == WHOLE:
-        return value
     if isinstance(value, dict) and path in value:
         return value[path]
+    if path == WHOLE:
+        return value
     for key in path.split("."):
         if isinstance(value, dict) and key in value:
             value = value[key]
@@ -184,27 +187,20 @@ def _tests(condition: Any) -> dict[str, Any]:
     return condition if _is_test(condition) else {"in": [condition]}
 
 
-def _holds(operator: str, operand: Any, value: Any) -> bool:
+def _holds(operator: str, operand: Any, value: Any, path: str) -> bool:
     if operator == "exists":
         return bool(operand == (value is not MISSING))
     if value is MISSING:
         return False
     if operator == "in":
-        return any(_equal(value, choice) for choice in operand)
+        return any(stands_for(value, choice, path) for choice in operand)
     if operator == "matches":
-        return re.search(operand, value if isinstance(value, str) else _json(value)) is not None
+        text = value if isinstance(value, str) else _json(value)
+        # The letters of a mask are not the agent's, so only a pattern with “<” sees them.
+        if "<" in text and "<" not in str(operand):
+            text = MASK.sub("\ufffc", text)
+        return timed_regex(str(operand)).found_in(text)
     return _is_number(value) and bool(value > operand if operator == "gt" else value < operand)
-
-
-def _equal(left: Any, right: Any) -> bool:
-    """Compare as JSON does: 2 equals 2.0, but unlike in Python, true is not 1."""
-    if left != right:
-        return False
-    if isinstance(left, dict):
-        return all(_equal(value, right[key]) for key, value in left.items())
-    if isinstance(left, list):
-        return all(map(_equal, left, right))
-    return isinstance(left, bool) == isinstance(right, bool)
 
 
 def _is_number(value: Any) -> bool:

@@ -98,6 +98,9 @@ def _side_by_side(view: View, old: Run, new: Run, test: str) -> None:
     store = view.project.store
     scores = [view.project.report(run, as_measured=True).pass_score for run in (old, new)]
     before, after = (trials_of(store, run.run_id, test) for run in (old, new))
+    if after and not before:
+        moves = view.project.diff(old, new).moved_tests.items()
+        before = trials_of(store, old.run_id, next((was for was, to in moves if to == test), test))
     now = pick_trial(after, address.number("trial"), scores[1]) if after else None
     # Of the old trials, one that ended the other way explains the most.
     passing = not now or now.standing(scores[1]) != "passed"
@@ -122,7 +125,7 @@ def _side(
     if trial is None:
         return [section(run.name), muted(tr("This run does not have the test."))], []
     pass_score = view.project.report(run, as_measured=True).pass_score
-    opened = view.evidence(run=run.name, test=address.get("test"), trial=trial.number)
+    opened = view.evidence(run=run.name, test=trial.test_id, trial=trial.number)
     head: list[object] = [
         section(run.name, link(tr("Open this trial"), opened)),
         traces.trial_chips(trials, trial, pass_score, lambda n: address.here(**{choice: n})),

@@ -38,7 +38,7 @@ def show(view: View) -> None:
     controls.heading(
         report.map.name or tr("Skill coverage"), view.run_line, report_files(view.meeting)
     )
-    figures = ("tested", *FIGURES)
+    figures = (*FIGURES, "tested")
     for column, figure in zip(st.columns(len(figures)), figures, strict=True):
         with column:
             figure_card(

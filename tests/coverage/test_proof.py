@@ -63,11 +63,18 @@ def test_hard_scenarios_do_not_outvote_the_standard_one(use, table, first):
 def test_an_outvoted_test_is_explained(table, skillcov):
     skillcov("ingest", table("a,passed,refund,,"), "--run", "old")
     skillcov("ingest", table("a,passed,refund,,", "b,failed,refund,,", "c,failed,refund,,"))
-    said = "a passed, but tests like it fail more often than they pass. Fix b, c."
+    said = "a passed, but similar tests fail more often than they pass. Fix b, c."
     assert said in skillcov("report").out
     changes = skillcov("diff", "old").out
     assert "b is new, and fails." in changes
     assert "a turned flaky" not in changes
+
+
+def test_steadying_one_test_is_not_offered_as_enough_among_failures(table, skillcov):
+    rows = ["a,passed,refund,1,refund_order", "a,failed,refund,2,refund_order"]
+    failed = [f"{name},failed,refund,{name}," for name in "bcd"]
+    assert "Also fix" not in skillcov("report", table(*rows, *failed[:2])).out
+    assert "Also fix b, c and 1 more." in skillcov("report", table(*rows, *failed)).out
 
 
 def test_only_a_run_without_any_trace_is_taken_on_its_tags(use, table, first, skillcov):

@@ -35,9 +35,10 @@ def store_run(tmp_path, draw):
 def test_the_overview_shows_the_figures_of_the_report(demo, draw):
     report, page = demo.report(), draw()
     assert [m.value for m in page.app.metric] == [
-        figure_text(report.coverage, figure, report.map) for figure in FIGURES
+        figure_text(report.coverage, figure, report.map) for figure in (*FIGURES, "tested")
     ]
-    assert all(metric.delta.startswith("-") for metric in page.app.metric)
+    assert all(metric.delta.startswith("-") for metric in page.app.metric[:3])
+    assert "Verified by: tag and calls" in page.text
     assert "Gate failed" in page.text
     assert f"{BROKEN_TEST} broke." in page.text
 
@@ -280,3 +281,20 @@ def test_the_real_airline_runs(real_data, draw, tmp_path):
     assert draw().app.metric[0].value == "45.5%"
     assert "42.0% of 200 trials" in draw("metrics").text
     assert "First difference" in draw("compare?test=task-1").text
+
+
+def test_a_trace_shows_the_errors_that_the_map_defines(draw, write, trial):
+    rule = "{name: '*', result: {code: 7}}"
+    write("skills.yaml", f"error_when: [{rule}]\nskills: [{{id: a, tools: [pay]}}]")
+    Project().ingest(write("run.jsonl", trial("t", skills="a", calls=["pay"], result={"code": 7})))
+    text = draw("evidence?tag=a").text
+    assert "The call of pay errored." in text
+    assert "✗ error" in text
+
+
+def test_a_moved_test_is_compared_with_its_former_self(draw, write, trial):
+    write("skills.yaml", "skills: [{id: a, tools: [pay]}]")
+    for run, tool in (("old", "pay"), ("new", "guess")):
+        rows = trial(f"{run}.py::test_pay", skills="a", calls=[tool], trace_id=f"trace-{run}")
+        Project().ingest(write("run.jsonl", rows), run=run)
+    assert "trace-old" in draw("compare?old=old&run=new&test=new.py::test_pay").text
