@@ -16,6 +16,9 @@ class Bearing(NamedTuple):
     confirmed: bool = False  # A call backs it, so it does not rest on a tag alone.
 
 
+UNTOUCHED = Bearing()
+
+
 def bearings(
     targets: Targets, named: Collection[Target], match: Match, believed: bool
 ) -> dict[Target, Bearing]:
@@ -26,28 +29,31 @@ def bearings(
     touched = {target for target in named if not target.steps}
     touched.update(targets.owner_of[rule] for rule in match.tried if rule in targets.owner_of)
     found = {
-        target: _bearing(target, Bearing(_claims(target, named), target in named), match, believed)
-        for target in touched
+        target: _bearing(target, _voucher(target, named), match, believed) for target in touched
     }
     for scenario, said in list(found.items()):
         if skill := scenario.speaks_for:
-            before, now = found.get(skill, Bearing()), _bearing(skill, said, match, believed)
-            found[skill] = Bearing(before.claims | now.claims, *map(max, before[1:], now[1:]))
+            now = _bearing(skill, said, match, believed)
+            if before := found.get(skill):
+                now = Bearing(before.claims | now.claims, *map(max, before[1:], now[1:]))
+            found[skill] = now
     paths = {target for target in named if target.steps}
     paths.update(path for step in found for path in targets.paths_through.get(step, ()))
     for path in paths:
-        found[path] = _path_bearing(path, _claims(path, named), found, match, believed)
-    return {target: said for target, said in found.items() if any(said[:3])}
+        found[path] = _path_bearing(path, _voucher(path, named).claims, found, match, believed)
+    return {target: said for target, said in found.items() if said != UNTOUCHED}
 
 
-def _claims(target: Target, named: Collection[Target]) -> frozenset[str]:
-    return frozenset([target.tag] if target in named else [])
+def _voucher(target: Target, named: Collection[Target]) -> Bearing:
+    """Return what a trial's tags say about a target, before its calls are looked at."""
+    return Bearing(frozenset([target.tag]), shown=True) if target in named else UNTOUCHED
 
 
 def _bearing(target: Target, voucher: Bearing, match: Match, believed: bool) -> Bearing:
     """Check against the calls what a tag, or a scenario that speaks for the target, vouches."""
     seen = not target.own.isdisjoint(match.matched.keys())
-    confirmed = bool(confirming_calls(target, match))
+    calls = match.tried if target.trying_confirms else match.matched
+    confirmed = not target.rules.isdisjoint(calls)
     contradicted = target.confirm and not believed and bool(target.rules) and not confirmed
     shown = seen or (voucher.shown and not contradicted)
     tried = not target.own.isdisjoint(match.tried.keys())

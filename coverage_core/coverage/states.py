@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
-from coverage_core.coverage.evidence import Bearing
+from coverage_core.coverage.evidence import UNTOUCHED, Bearing
 from coverage_core.coverage.report import PROOFS, Proof, Role, State, TargetReport, TestEvidence
 from coverage_core.coverage.targets import Target
 from coverage_core.store.results import Result
 
 _SAMPLE_TRACES = 20
-_UNTOUCHED = Bearing()
 _UNTAGGED = frozenset([""])  # The tests that do not claim a target are each other's peers.
 
 
@@ -38,7 +37,7 @@ class Evidence:
 def judge(target: Target, evidence: Evidence, stability: Fraction) -> TargetReport:
     """Return the state of a target, with the tests and the counts behind it."""
     trials = {
-        test_id: [(trial, trial.bearings.get(target, _UNTOUCHED)) for trial in of_test]
+        test_id: [(trial, trial.bearings.get(target, UNTOUCHED)) for trial in of_test]
         for test_id, of_test in sorted(evidence.tests.items())
     }
     every = [pair for pairs in trials.values() for pair in pairs]
@@ -57,9 +56,10 @@ def judge(target: Target, evidence: Evidence, stability: Fraction) -> TargetRepo
         for test in tests
         if test.verifies and state == "verified"
         for pair in trials[test.test_id]
-        if _supports(*pair)
+        if _role(*pair) == "supports"
     ]
     proof = min({_proof(found) for _, found in proving}, key=PROOFS.index, default=None)
+    roles = Counter(_role(trial, found) for trial, found in every if found is not UNTOUCHED)
     return TargetReport(
         id=target.item.id,
         tag=target.tag,
@@ -67,14 +67,14 @@ def judge(target: Target, evidence: Evidence, stability: Fraction) -> TargetRepo
         kind=target.kind,
         state=state,
         tags_only=proof == "tags",
-        failed_trials=sum(_fails(*pair) for pair in every),
+        failed_trials=roles["failed"],
         layers=sorted({trial.result.layer or "unstated" for trial, _ in proving}),
         tests=tests,
         traces_without_result=len(evidence.traces),
         sample_traces=sorted(evidence.traces)[:_SAMPLE_TRACES],
         proof=proof,
-        passed_trials=sum(_supports(*pair) for pair in every),
-        trials=sum(_vote(*pair) != 0 or _role(*pair) == "contradicted" for pair in every),
+        passed_trials=roles["supports"],
+        trials=roles.total() - roles["skipped"] - roles["absent"],
     )
 
 
@@ -99,7 +99,7 @@ def _vote(trial: JudgedTrial, found: Bearing) -> int:
     """Return 1 for support and -1 for a failure. A pass on a retry is a failure here."""
     if trial.outcome == "passed":
         return int(found.shown)
-    return -1 if trial.outcome != "skipped" and found is not _UNTOUCHED else 0
+    return -1 if trial.outcome != "skipped" and found is not UNTOUCHED else 0
 
 
 def _test(
@@ -124,10 +124,6 @@ def _proof(found: Bearing) -> Proof:
     return "tag-and-calls" if found.claims else "calls"
 
 
-def _supports(trial: JudgedTrial, found: Bearing) -> bool:
-    return trial.outcome == "passed" and found.shown
-
-
 def _role(trial: JudgedTrial, found: Bearing) -> Role:
     if trial.outcome == "skipped":
         return "skipped"
@@ -138,14 +134,10 @@ def _role(trial: JudgedTrial, found: Bearing) -> Role:
     return "contradicted" if found.claims else "absent"
 
 
-def _fails(trial: JudgedTrial, found: Bearing) -> bool:
-    return trial.outcome == "failed" and found is not _UNTOUCHED
-
-
 def _state(target: Target, pairs: _Trials, stable: bool, exercised: bool) -> State:
     roles = {_role(*pair) for pair in pairs}
     claiming = {_role(trial, found) for trial, found in pairs if found.claims}
-    failing = any(_fails(*pair) for pair in pairs)
+    failing = any(trial.outcome == "failed" and found is not UNTOUCHED for trial, found in pairs)
     table: list[tuple[bool, State]] = []
     if target.kind == "safety":
         table += [
