@@ -11,6 +11,7 @@ from typing import NamedTuple
 import pytest
 from travel_agent import Agent
 
+from coverage_core.checks.loading import inline_script
 from coverage_core.plugin.marks import Claim, claim_from
 from coverage_core.plugin.trace import SkillTrace
 from coverage_core.recording import recording_to
@@ -35,8 +36,10 @@ def cases() -> Iterator[Case]:
 
 def run(case: Case, agent: Agent, number: int, at: float, rng: Random) -> list[Trace | Trial]:
     claim, noted = case.claim, SkillTrace()
+    noted.checker = _check
     fixtures = {"agent": agent, "ask": noted.talking_to(agent), "skill_trace": noted}
     trial = Trial(claim.test_id, "passed", number, tags=claim.tags, started=at, layer=claim.layer)
+    trial.confirm = claim.confirm
     try:
         with recording_to(noted):
             case.function(*map(fixtures.get, inspect.signature(case.function).parameters))
@@ -50,6 +53,13 @@ def run(case: Case, agent: Agent, number: int, at: float, rng: Random) -> list[T
     trace = as_if_by_a_model(noted.trace, at, rng)
     trial.trace_id, trial.duration_ms = trace.trace_id, (trace.ended - at) * 1000
     return [trace, trial]
+
+
+def _check(noted: SkillTrace, checks: dict) -> None:
+    """Do what `skill_trace.check` does under pytest."""
+    verdict = inline_script(checks, None, TESTS).grade(noted.trace)
+    if not verdict.passed:
+        raise AssertionError(verdict.message)
 
 
 def as_if_by_a_model(trace: Trace, at: float, rng: Random) -> Trace:
