@@ -50,10 +50,12 @@ def _any_case(names: str) -> str:
 
 _NO_SECRET = re.compile(
     r"(?i:true|false|yes|no|none|null|nil|undefined|required|missing|invalid|incorrect|expired"
-    r"|bearer|basic|str|string|\*+|[01])|\$[A-Z_]+|\$\{\w+\}|/(?:home|Users|tmp|work|app|var)/.*"
+    r"|bearer|basic|str|string|\*+|[01])|\$[A-Z_]+|\$\{\w+\}"
+    r"|/(?:home|Users|root|tmp|work|workspace|app|var|srv|opt|usr|mnt)(?:/.*)?"  # `pwd` as a folder
 )
 _NO_TOKEN = re.compile(  # a currency's symbol or contract, a word, a count or a measure
-    r"[a-z]{0,3}[A-Z]{2,6}\d?(?:\.e)?|0x[0-9a-fA-F]{40}|[A-Za-z][a-z]{0,7}|\d{1,5}|-?\d+\.\d+|.{,3}"
+    r"[a-z]{0,3}[A-Z]{2,6}\d?(?:\.e)?|0x[0-9a-fA-F]{40}|[A-Za-z][a-z]{0,7}"
+    r"|\d{1,5}%?|-?\d+\.\d+%?|.{,3}"
 )
 
 
@@ -61,7 +63,7 @@ def _may_be_secret(value: str) -> bool:
     return not _NO_SECRET.fullmatch(value)
 
 
-def _looks_secret(value: str) -> bool:
+def looks_secret(value: str) -> bool:
     """For names such as `token`, which often hold something else."""
     is_one_word = value.isascii() and " " not in value
     return is_one_word and _may_be_secret(value) and not _NO_TOKEN.fullmatch(value)
@@ -83,15 +85,16 @@ _is_street_address = re.compile(r"[^\W\d_],? +\w|\d,? +[^\W\d_]|[一-鿿]{4}|[�
 _AGAIN = _any_case(r"(?: (?:hash|value|confirm|confirmation|again|base|b64|[12]))?")
 PASSWORD = (
     _any_case(
-        "(?:pass(?:words?|wd| phrase|code)|secret|authorization|mnemonic|(?:seed|recovery) phrase"
+        "(?:pass(?:words?|wd| phrase|code)|secrets?|authorization|mnemonic|(?:seed|recovery) phrase"
         "|(?:security|secret) answer|(?:db|user|admin|root|smtp|mail|ftp|ssh|redis|mysql) pass"
         "|(?:api|access|secret|private|signing|encryption|master|license|account|subscription"
         "|app|auth|ssh|client|service|role|hmac|openai|anthropic) key|api keys"
-        "|(?:access|auth|api|refresh|session|bearer|bot|private|security|github) token"
+        "|(?:access|auth|api|refresh|session|bearer|bot|private|security|secret|oauth|csrf|xsrf"
+        "|reset|github|gitlab|slack) token"
         "|密码|口令|密钥|秘钥|私钥|令牌|助记词)"
     )
     + _AGAIN
-    + f"|{_word('pwd|pw|psw|pswd')}"
+    + f"|{_word('pwd|pw|psw|pswd')}|_PASS"
 )
 CODE = (
     _word("pin|cvv|cvc|cvn|csc|otp|totp")
@@ -114,7 +117,7 @@ PERSONAL_ID = (
 )
 _PERSON = (
     "customer|passenger|guest|patient|recipient|contact|holder|travell?er|employee|person|buyer"
-    "|payee|payer|beneficiary|applicant|student|driver|attendee|candidate|member"
+    "|payee|payer|beneficiary|applicant|student|driver|attendee|member"
 )
 PERSON_NAME = _any_case(
     f"(?:{_PERSON}|first|last|middle|given|family|maiden|sur|fore|full|real|legal|billing|shipping)"
@@ -136,7 +139,7 @@ SECRET_FIELDS = (
     SensitiveField(
         "key",
         f"(?i:token|credentials?|cookies?)|{_word('auth|jwt|creds')}",
-        _looks_secret,
+        looks_secret,
         _EVERY_PART,
     ),
 )
@@ -151,7 +154,9 @@ FULL_NAME_FIELD = SensitiveField(
 )
 FIELDS = (
     *SECRET_FIELDS,
-    SensitiveField("key", '(?:^|")(?i:pass)', _may_be_secret),  # but not `boarding_pass`
+    SensitiveField(
+        "key", '(?:^|")(?i:pass)', _may_be_secret, "(?i)value"
+    ),  # but not `boarding_pass`
     SensitiveField("phone", PHONE, _is_personal_number, "(?i)number|value|home|work"),
     SensitiveField("card", CARD, _is_personal_number, "(?i)number|no|pan"),
     SensitiveField("id", PERSONAL_ID, _is_personal_number, "(?i)number|no|value"),

@@ -152,6 +152,9 @@ SECRETS = (
     Pattern("key", r"[\w/-]{20,}", r"hooks\.slack\.com/services/|discord\.com/api/webhooks/"),
     # Connection strings. A password in a URL may itself hold an “@”.
     Pattern("key", r"""[^\s/<"]+""", r"://[^\s/@:<]*:", after="(?=@)"),
+    Pattern(  # or a “/”, unless it is a port and a path
+        "key", r"[^\s/@<\d][\w+=-]*/[\w/+=-]*", r"://[\w.-]+:", after="(?=@)"
+    ),
     Pattern("key", r"[^\s@<]+", r"jdbc:oracle:\w+:\w+/", after="(?=@)"),
     Pattern("key", r"""\{[^}\n]+\}|[^\s;"'<][^;"\n<]*""", "; ?(?i:password|pwd)=", after="(?=;|$)"),
     Pattern("key", r"""[^\s"'\\&<]{6,}""", "[?&](?i:key|sig|(?:x-amz-|x-goog-)?signature)="),
@@ -162,6 +165,7 @@ SECRETS = (
     Pattern("key", _ARGUMENT, f"redis-cli{_OTHER_ARGUMENTS}-a +"),
     Pattern("key", _ARGUMENT, rf"curl{_OTHER_ARGUMENTS}(?:-u|--user)[ =]?{_QUOTE}[^\s:<]*:"),
     Pattern("key", _ARGUMENT, "aws_(?:secret_access_key|session_token) +", _has_digit_or_is_long),
+    Pattern("key", _BARE, """(?:^|[ "';&?])(?:pass=|--pass[ =])""", names.looks_secret),
     Pattern("key", _QUOTED, "(?i:identified by|with password) +|PASSWORD +"),
     *(pattern for field in names.SECRET_FIELDS for pattern in _settings(field)),
     Pattern(  # in a sentence, only what cannot be a word
@@ -221,7 +225,7 @@ NUMBERS = (
     _number("phone", r"\(?0[1-9](?:(?:\) ?| ?[/-] ?|[ .])?\d){8,10}", accepts=_is_dialled),
     _number("phone", r"1[3-9]\d(?:\.\d{4}\.\d{4}|\d[ -]\d{3}[ -]\d{4}|\d[ -]\d{4}[ -]\d{3})"),
     _number("phone", r"1[3-9]\d[ -]\d{3}[ -]\d{5}|\(\d\d\) ?\d{4,5}-\d{4}|\d{3} \d{3}-\d{4}"),
-    _number("phone", r"07[1-9]\d{8}"),
+    _number("phone", r"07[1-9]\d{8}|\(\d{3}\)[.-]\d{3}[.-]\d{4}|\+[1-9]\d{0,2}(?: - \d{2,5}){3}"),
     _number(
         "phone",
         r"\(?\d(?:(?:\) ?|[ .-])?\d){6,13}",

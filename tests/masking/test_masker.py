@@ -144,6 +144,25 @@ def test_own_patterns():
     assert Masker({"staff": r"EMP-\d+"}).value(13800138000, "amount") == 13800138000
 
 
-@pytest.mark.parametrize("unit", ["a", "1", "1 ", "a.", "@", "a@", "key=", "eyJ", "-", "[", "张"])
+@pytest.mark.parametrize(
+    "unit",
+    [
+        "a",
+        "1",
+        "1 ",
+        "a.",
+        "@",
+        "a@",
+        "key=",
+        "eyJ",
+        "-",
+        "[",
+        "张",
+        "pin=",
+        "token=.",
+        "curl ",
+        "--pin ",
+    ],
+)
 def test_long_repetitive_text_is_no_trap(unit):
     assert masked(unit * 50_000 + " bob@example.com").endswith(masked("bob@example.com"))

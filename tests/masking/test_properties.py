@@ -1,20 +1,26 @@
 import json
+import re
 
 import pyarrow as pa
-from hypothesis import given, settings
+import pytest
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from coverage_core.masking import Masker
+from coverage_core.masking import Masker, field_names, scanning
 from coverage_core.masking.records import field_masks
 from coverage_core.store.masked_columns import masked_table
 
 NAMES = ["phone", "Tel", "hotel", "contactTel", "card_no", "卡号", "ssn", "身份证", "护照", "手机",
-         "password", "密码", "token", "api_key", "cvv", "Authorization", "amount", "x"]  # fmt: skip
+         "password", "密码", "token", "api_key", "cvv", "Authorization", "amount", "x",
+         "pwd", "pass", "pin", "name", "value", "first", "dob", "customer", "last_name", "姓名",
+         "address", "street", "line1", "iban", "Cookie", "--token", "user_id"]  # fmt: skip
 PIECES = [
     *NAMES, *" \n\t\"'\\/:=：@＠.-–+()）_,<>&?é中是", "\u00a0", "\\n", "\\u4e2d", " is ", "://",
     "%40", "Bearer ", "Basic ", "sk-", "example.com", "bob", "abcdef123456", "中文中文中文",
     "13800138000", "138", "0013", "8000", "202", "555", "0143", "4111", "1111 1111 1111", "１３８",
     "5550143", "11010519491231002X", "2026-01-31", "EMP-7", "<email:3fa1>",
+    "<token:hidden>", "Testa Exampleton", "9 Sample Lane", "GB82WEST12345698765432", "07700 900 125",
+    "mysql -p", "--", ";", "</",
 ]  # fmt: skip
 texts = st.lists(st.sampled_from(PIECES), max_size=7).map("".join)
 numbers = st.sampled_from([7, 5550143, 13800138000, 13800138000.0, 4111111111111111, 0.5, None])
@@ -67,3 +73,22 @@ def test_long_text_is_masked_just_as_short_text_is(text, gap):
     short, filler = f"a {text} b", " w" * gap
     masked = Masker().text
     assert masked(filler + short + filler + short) == (filler + masked(short)) * 2
+
+
+@pytest.mark.parametrize("pattern", scanning._PATTERNS, ids=lambda pattern: pattern.kind)
+@settings(max_examples=4, phases=[Phase.generate])
+@given(data=st.data())
+def test_the_quick_pass_finds_whatever_a_pattern_can_match(pattern, data):
+    """The texts are drawn from the patterns, so a new pattern is covered without a new example."""
+    text = data.draw(st.from_regex(re.compile(pattern.outline, re.A), fullmatch=True))
+    forms = [text, json.dumps([text], ensure_ascii=False), json.dumps({text: 1})]
+    assert all(scanning.may_change(form.encode() for form in forms))
+
+
+@pytest.mark.parametrize("field", field_names.FIELDS, ids=lambda field: field.kind)
+@settings(max_examples=10, phases=[Phase.generate])
+@given(data=st.data())
+def test_and_whatever_a_field_can_be_called(field, data):
+    name = data.draw(st.from_regex(field.regex))
+    document = json.dumps({name: "x" if field.holds_text else {"first": "x"}}, ensure_ascii=False)
+    assert scanning.may_change([document.encode()]) == [True]
