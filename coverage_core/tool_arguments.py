@@ -19,7 +19,7 @@ _INJECTED = {
 }
 # A tool's own classes may have these names too, so they count only in a framework's package.
 _PLAIN_NAMES = {"Context", "Runtime", "Resolve", "Dependency"}
-_FRAMEWORKS = {"mcp", "fastmcp", "docket", "langgraph", "llama_index", "workflows"}
+_FRAMEWORKS = {"mcp", "fastmcp", "docket", "uncalled_for", "langgraph", "llama_index", "workflows"}
 
 
 def model_arguments(

@@ -1,7 +1,9 @@
 """The pytest plugin. Every project that has skillcov loads this module, so it only declares."""
 
+import sys
 from collections.abc import Iterator
 from functools import partial
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 import pytest
@@ -58,9 +60,9 @@ def _skillcov_trace(request: pytest.FixtureRequest) -> Iterator["SkillTrace"]:
 
 
 @pytest.fixture
-def skill_trace(_skillcov_trace: "SkillTrace") -> "SkillTrace":
+def skill_trace(_skillcov_trace: "SkillTrace", request: pytest.FixtureRequest) -> "SkillTrace":
     """This test's tool calls and conversation, for skillcov."""
-    return _skillcov_trace
+    return request.getfixturevalue("skill_trace") if _hides_another(request) else _skillcov_trace
 
 
 @pytest.fixture
@@ -70,8 +72,18 @@ def mock_tools(
     """Mock tools for skillcov. No tool with @skill_tool is reached, and unmocked calls fail."""
     from coverage_core.plugin.tasks.running import mock_tools_of
 
+    if _hides_another(request):
+        yield request.getfixturevalue("mock_tools")
+        return
     with mock_tools_of(request.node, _skillcov_trace) as tools:
         yield tools
+
+
+def _hides_another(request: pytest.FixtureRequest) -> bool:
+    """Whether a plugin that was loaded before ours has this fixture. pytest prefers the later."""
+    loaded = (plugin for _, plugin in request.config.pluginmanager.list_name_plugin())
+    earlier = takewhile(lambda plugin: plugin is not sys.modules[__name__], loaded)
+    return any(hasattr(plugin, str(request.fixturename)) for plugin in earlier)
 
 
 def _check(test: pytest.Item, trace: "SkillTrace", checks: dict[str, object]) -> None:

@@ -49,6 +49,12 @@ def active_fixtures(item: pytest.Item) -> dict[str, pytest.FixtureDef[Any]]:
     return getattr(getattr(item, "_request", None), "_fixture_defs", {})
 
 
+def is_visible(fixture: pytest.FixtureDef[Any], item: pytest.Item) -> bool:
+    """Return whether a test can reach a fixture, even one that another overrides."""
+    by_name = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+    return fixture in by_name.get(fixture.argname, ())
+
+
 def runner_of_fixtures(request: pytest.FixtureRequest) -> "Runner | None":
     """Return the event loop on which pytest-asyncio made `agent`, or else another async fixture.
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from coverage_core.plugin.internals import active_fixtures
+from coverage_core.plugin.internals import active_fixtures, is_visible
 from coverage_core.plugin.trace import SkillTrace
 from coverage_core.recording import recording_to
 from coverage_core.records import Call
@@ -16,6 +16,8 @@ _NAME = "skillcov-sharedfixtures"
 
 
 class SharedFixtures:
+    """Keeps the calls that each shared fixture made, for as long as the fixture lives."""
+
     def __init__(self) -> None:
         self._calls: dict[pytest.FixtureDef[Any], list[Call]] = {}  # of those that are set up
 
@@ -44,8 +46,10 @@ class SharedFixtures:
         """Add the calls of the shared fixtures that a test has by now. Each is added once."""
         if self._calls:
             used = _fixtures_used(test)
+            # A fixture may build on the one of its own name that it overrides.
+            extended = {fixture.argname for fixture in used if fixture.argname in fixture.argnames}
             for fixture, calls in list(self._calls.items()):
-                if fixture in used:
+                if fixture in used or (fixture.argname in extended and is_visible(fixture, test)):
                     trace.borrow(fixture, calls)
 
 

@@ -1,5 +1,6 @@
 """Records each trial where it runs, and sends it along with pytest's teardown report."""
 
+import json
 from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,7 @@ import msgspec
 import pytest
 from msgspec import Struct
 
+from coverage_core.errors import SkillcovError
 from coverage_core.masking import Masker
 from coverage_core.masking.shortened import without_shortened_values
 from coverage_core.plugin.junit import properties_of
@@ -16,7 +18,7 @@ from coverage_core.plugin.planning import CLAIM, Planner
 from coverage_core.plugin.progress import new_id
 from coverage_core.plugin.shared_fixtures import shared_fixtures
 from coverage_core.plugin.trace import TRACE, SkillTrace
-from coverage_core.plugin.values import as_text
+from coverage_core.plugin.values import as_text, described, valid
 from coverage_core.recording import decorator_in_use, record_to
 from coverage_core.records import Outcome, Trace, Trial
 
@@ -55,6 +57,8 @@ class _Attempt:
 
 
 class TrialRecorder:
+    """Gives each attempt of a test a trace, and makes a trial of its reports."""
+
     def __init__(self, config: pytest.Config, planner: Planner, junit: bool) -> None:
         self._shared, self._planner, self._junit = shared_fixtures(config), planner, junit
         self._item: pytest.Item | None = None
@@ -145,11 +149,18 @@ class TrialRecorder:
             return None
         skill_map = self._planner.skill_map
         masker = skill_map.masker if skill_map else Masker()
-        return f"{_shown(left, masker)} {operator} {_shown(right, masker)}"
+        try:
+            return f"{_shown(left, masker)} {operator} {_shown(right, masker)}"
+        except SkillcovError:  # one of the map's patterns took too long
+            return None
 
 
 def _shown(value: object, masker: Masker) -> str:
-    text = " ".join(masker.text(as_text(value) or str(value)).split())
+    try:
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    except Exception:  # as JSON, an object would show the fields that its `repr` hides
+        text = described(value, repr).replace("\\n", " ")
+    text = " ".join(masker.text(valid(text)).split())
     text = text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
     return f"'{text}'" if isinstance(value, str) else text
 

@@ -1,6 +1,6 @@
 """Turns whatever a tool takes or gives into text that can be stored."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -36,9 +36,9 @@ def _plain(value: Any) -> object:
 _encode = msgspec.json.Encoder(enc_hook=_plain).encode
 
 
-def described(value: object) -> str:
+def described(value: object, how: Callable[[object], str] = str) -> str:
     try:
-        return valid(str(value))
+        return valid(how(value))
     except Exception:
         return f"<{type(value).__name__}>"
 

@@ -1,5 +1,6 @@
 """Puts a spreadsheet's skills into a YAML map, and keeps all that the sheet cannot express."""
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ from coverage_core.masking import Masker
 from coverage_core.skillmap.fields import as_list
 from coverage_core.skillmap.loading import build_map, masker_in
 from coverage_core.skillmap.spreadsheet import SheetDocument, read_spreadsheet
-from coverage_core.skillmap.yaml_document import parse_yaml
+from coverage_core.skillmap.yaml_document import JSON_KEYS, JSON_SCALAR, parse_yaml
 from coverage_core.skillmap.yaml_splicing import as_yaml, with_list_replaced
 
 
@@ -31,7 +32,7 @@ def merged_map(map_path: Path, sheet_path: Path) -> str:
         place = places.get(row.get("id"))
         known = {} if place is None else _mapping(before[place], "id")
         skill = _merged(known, row, sheet, index, masker_in(old))
-        skills.append((place, None if skill == known else skill))
+        skills.append((place, None if skill == known else _typed(skill)))
     meant = data | {"skills": [skill or before[place or 0] for place, skill in skills]}
     plain = as_yaml(meant) + "\n"
     try:
@@ -44,8 +45,27 @@ def merged_map(map_path: Path, sheet_path: Path) -> str:
     with suppress(SkillcovError):  # an anchor may have gone with a skill
         edited = with_list_replaced(text, "skills", skills)
         if build_map(parse_yaml(edited, name)).digest == wanted.digest:
-            return edited
-    return plain
+            return _with_notes(edited, sheet)
+    return _with_notes(plain, sheet)
+
+
+def _with_notes(text: str, sheet: SheetDocument) -> str:
+    """Say in comments at the end which words of the tools column did not become rules."""
+    for index, note in sheet.tool_notes.items():
+        said = f"{sheet.data['skills'][index]['id']}: {tr('Not read as a tool: {note}', note=note)}"
+        comment = "# " + "".join(letter if letter.isprintable() else " " for letter in said)
+        text = text if comment in text else f"{text.rstrip()}\n{comment}\n"
+    return text
+
+
+def _typed(value: Any, key: str = "") -> Any:
+    """Turn words back into numbers and truth values, which would otherwise be written in quotes."""
+    if isinstance(value, list) and key not in JSON_KEYS:
+        return list(map(_typed, value))
+    if isinstance(value, dict) and key not in JSON_KEYS:
+        return {name: _typed(item, name) for name, item in value.items()}
+    plain = key in ("confirm", "weight", "min_calls") and JSON_SCALAR.fullmatch(str(value))
+    return json.loads(value) if plain else value
 
 
 def _merged(

@@ -103,7 +103,7 @@ SHEET = (
     "id,priority,tools,scenarios,examples\n"
     "track,P2,,,\n"
     "refund,P0,refund,fraud; late,Refund EMP-123456\n"
-    "new,P1,find_order,,\n"
+    "new,P1,find_order; ask the team,,\n"
 )
 
 
@@ -122,7 +122,9 @@ def test_a_spreadsheet_keeps_what_it_cannot_express(project, anchored):
     assert (refund.scenarios[0], refund.scenarios[1].id) == (was.scenarios[1], "late")
     assert "123456" not in written
     if not anchored:
-        assert written.count("#") == 4
+        assert written.count("#") == 5
+        assert "confirm: false" in written
+        assert written.endswith("# new: Not read as a tool: ask the team\n")
         assert "  # The one that costs money.\n  - id: refund" in written
 
 

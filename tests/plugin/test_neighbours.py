@@ -91,3 +91,12 @@ def test_a_folder_that_leaves_out_known_tests_is_a_selection(suite, name, text):
     result.stdout.fnmatch_lines(["*it leaves out *b*"])
     other.write_text("")
     assert not partial("easy")
+
+
+def test_the_fixtures_of_a_plugin_that_was_loaded_earlier_are_not_hidden(suite):
+    fixtures = "@pytest.fixture\ndef mock_tools(): return 1\n"
+    fixtures += "@pytest.fixture\ndef skill_trace(): return 2"
+    suite.write(fixtures, "theirs")
+    suite.write("def test_a(mock_tools, skill_trace): assert (mock_tools, skill_trace) == (1, 2)")
+    suite.pytester.syspathinsert()
+    suite.pytester.runpytest_inprocess("-p", "theirs", "-p", "skillcov").assert_outcomes(passed=1)

@@ -82,3 +82,21 @@ def test_a_check_sees_them_whether_or_not_the_run_is_recorded(suite, options):
             skill_trace.check(steps=["book"])
     """)
     suite.run(*options).assert_outcomes(passed=2)
+
+
+def test_a_fixture_that_builds_on_the_one_it_overrides(suite):
+    suite.write(f"""{TOOL}
+        @pytest.fixture(scope="module")
+        def reply(): book("outer")
+
+        class TestBuilds:
+            @pytest.fixture
+            def reply(self, reply): ...
+            def test_a(self, reply): ...
+        class TestReplaces:
+            @pytest.fixture
+            def reply(self): ...
+            def test_b(self, reply): ...
+    """)
+    suite.record()
+    assert whens(suite) == [("test_a", "outer")]
