@@ -12,9 +12,10 @@ from coverage_core.language import tr
 from coverage_core.masking import Masker
 from coverage_core.skillmap.fields import as_list
 from coverage_core.skillmap.loading import build_map, masker_in
+from coverage_core.skillmap.model import Skill
 from coverage_core.skillmap.spreadsheet import SheetDocument, read_spreadsheet
 from coverage_core.skillmap.yaml_document import JSON_KEYS, JSON_SCALAR, parse_yaml
-from coverage_core.skillmap.yaml_splicing import as_yaml, with_list_replaced
+from coverage_core.skillmap.yaml_splicing import ListItem, as_yaml, with_list_replaced
 
 
 def merged_map(map_path: Path, sheet_path: Path) -> str:
@@ -27,13 +28,14 @@ def merged_map(map_path: Path, sheet_path: Path) -> str:
     data = old.data = old.data if isinstance(old.data, dict) else {}
     before = as_list(data.get("skills"))
     places = {_key_of(skill, "id"): at for at, skill in enumerate(before)}
-    skills: list[tuple[int | None, dict[str, Any] | None]] = []
+    skills = []
     for index, row in enumerate(sheet.data["skills"]):
         place = places.get(row.get("id"))
         known = {} if place is None else _mapping(before[place], "id")
         skill = _merged(known, row, sheet, index, masker_in(old))
-        skills.append((place, None if skill == known else _typed(skill)))
-    meant = data | {"skills": [skill or before[place or 0] for place, skill in skills]}
+        changed = {key for key in skill | known if skill.get(key) != known.get(key)}
+        skills.append(ListItem(_typed(skill), place, changed))
+    meant = data | {"skills": [skill.value for skill in skills]}
     plain = as_yaml(meant) + "\n"
     try:
         wanted = build_map(parse_yaml(plain, name))
@@ -84,7 +86,7 @@ def _merged(
     for key in ("id", *sheet.columns):
         if not stated.get(key):
             skill.pop(key, None)
-        elif as_list(stated[key]) != as_list(old.get(key)):
+        elif as_list(stated[key]) != as_list(old.get(key, Skill.model_fields[key].default)):
             skill[key] = stated[key]
     return skill
 

@@ -6,9 +6,9 @@ own, so adding one skill to a map in another style would change every line.
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -75,11 +75,18 @@ def with_items(text: str, place: Sequence[str | int], key: str, items: list[Any]
     return _below(before + text[found.end :], len(before), as_yaml(items, indent + 2))
 
 
-def with_list_replaced(text: str, key: str, items: Sequence[tuple[int | None, Any]]) -> str:
+class ListItem(NamedTuple):
+    """One mapping of a list that is being replaced."""
+
+    value: dict[str, Any]
+    position: int | None  # in the old list, if it was there
+    changed: Collection[str]  # the keys that were added, changed or removed
+
+
+def with_list_replaced(text: str, key: str, items: Sequence[ListItem]) -> str:
     """Replace the block list under a top-level key. Text without one comes back as it is.
 
-    An item is its old position, if it had one, and its new value, if that differs. It keeps the
-    comments above it, and an unchanged one keeps its whole text.
+    What has not changed keeps its text, and each item keeps the comments above it.
     """
     root = _root(text)
     found = root.child(key) if root.is_block else None
@@ -88,16 +95,36 @@ def with_list_replaced(text: str, key: str, items: Sequence[tuple[int | None, An
     start, dashes = text.rfind("\n", 0, found.start), _dash_column(found, text)
     while _line_at(text, start).lstrip()[:1] in ("#", "") and start > 0:
         start = text.rfind("\n", 0, start)
-    old, end = [], start
-    for child in found.children:
-        first, last = text.rfind("\n", 0, child.start), _end_of_line(text, child.end)
-        old.append((text[end:first], text[first:last]))
-        end = last
-    lines = []
-    for position, value in items:
-        above, body = ("", "") if position is None else old[position]
-        lines += [above, body if value is None else "\n" + as_yaml([value], dashes)]
-    return text[:start] + "".join(lines) + text[end:]
+    ends = [start, *(_end_of_line(text, child.end) for child in found.children)]
+    parts = [
+        "\n" + as_yaml([item.value], dashes)
+        if (at := item.position) is None
+        else _edited(text, ends[at], found.children[at], item)
+        for item in items
+    ]
+    return text[:start] + "".join(parts) + text[ends[-1] :]
+
+
+def _edited(text: str, start: int, node: _Node, item: ListItem) -> str:
+    """Return an item's text from `start`, with its changed keys written anew."""
+    end = _end_of_line(text, node.end)
+    if not item.changed:
+        return text[start:end]
+    if not node.is_block:
+        return f"{text[start : node.start]}{_flow([item.value])[1:-1]}{text[node.end : end]}"
+    pairs = list(zip(node.children[::2], node.children[1::2], strict=True))
+    indent = pairs[0][0].event.start_mark.column
+    fresh = {k: as_yaml({k: v}, indent) for k, v in item.value.items() if k in item.changed}
+    parts, dash, start = [], text[start : pairs[0][0].start], pairs[0][0].start
+    for key, value in pairs:
+        name, end = key.event.value, _end_of_line(text, value.end)
+        if name in fresh:
+            remark = text[value.end : end]
+            parts += [text[start : key.start], fresh.pop(name).lstrip(" "), remark]
+        elif name not in item.changed:
+            parts.append(text[start:end])
+        start = end
+    return dash + "\n".join(["".join(parts), *fresh.values()]).lstrip()
 
 
 def _root(text: str) -> _Node:

@@ -1,6 +1,8 @@
 import tempfile
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from coverage_core import Project
 from coverage_core.errors import SkillcovError
@@ -87,7 +89,7 @@ contracts: {refund: {args: {type: object, properties: {code: {const: "1e5"}}}}}
 skills:
   # The one that costs money.
   - id: refund
-    owner: Payments
+    owner: Payments  # ask Bo
     confirm: false
     reply_schema: {const: "1e5"}
     tools: [{name: refund, args: {amount: {gt: 0}}}, old_refund]
@@ -122,7 +124,7 @@ def test_a_spreadsheet_keeps_what_it_cannot_express(project, anchored):
     assert (refund.scenarios[0], refund.scenarios[1].id) == (was.scenarios[1], "late")
     assert "123456" not in written
     if not anchored:
-        assert written.count("#") == 5
+        assert written.count("#") == 6
         assert "confirm: false" in written
         assert written.endswith("# new: Not read as a tool: ask the team\n")
         assert "  # The one that costs money.\n  - id: refund" in written
@@ -139,3 +141,23 @@ def test_an_upload_does_not_undo_an_edit_made_since_it_was_checked(project):
     project.map_path.write_bytes(OLD_MAP + b"mask: [x+]\n")
     with pytest.raises(SkillcovError, match="just been edited"):
         replace_map(project, new)
+
+
+@given(
+    st.permutations(["a", "b", "c"]),
+    st.lists(st.sampled_from(["", "P0", "P2"]), min_size=3, max_size=3),
+    st.sampled_from(["", "  ", "    "]),
+)
+def test_any_order_of_rows_keeps_every_comment(tmp_path_factory, ids, priorities, indent):
+    skills = [
+        *("# about a", "- priority: P2  # a's priority", "  id: a", "  # a's rule", "  tools: [x]"),
+        *("", "- {id: b, confirm: false}  # about b", "- id: c", "  description: |", "    Long."),
+    ]
+    home = tmp_path_factory.mktemp("map") / "skills.yaml"
+    home.write_text("\n".join(["skills:", *(indent + line for line in skills), "name: N  # end"]))
+    rows = [f"{id_},{priority}" for id_, priority in zip(ids, priorities, strict=True)]
+    new = check_map(Project(home), Upload("m.csv", "\n".join(["id,priority", *rows]).encode()))
+    assert [(s.id, s.priority) for s in new.map.skills] == [
+        (id_, priority or "P1") for id_, priority in zip(ids, priorities, strict=True)
+    ]
+    assert all(words in new.content for words in (b"about a", b"a's rule", b"about b", b"# end"))
