@@ -7,10 +7,11 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
+from coverage_core.readers import table
+from coverage_core.readers.foreign import foreign_format, is_eval_set, only_expected_calls
 from coverage_core.readers.formats import Format, Head, recognise
 from coverage_core.readers.limits import nesting_limit
 from coverage_core.readers.paths import files_under
@@ -18,7 +19,8 @@ from coverage_core.readers.source import Reading, ReadOptions, Record, Source
 from coverage_core.readers.table.datasets import Dataset, datasets_of, digest_in_partitions
 from coverage_core.readers.unpacking import plain_copy
 from coverage_core.readers.xml_documents import root_name
-from coverage_core.records import Trace
+from coverage_core.records import Call, RunInfo, Trace, Trial
+from coverage_core.scratch import Scratch, scratch_space
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _BINARY_SUFFIXES = (".eval", ".parquet", ".xlsx")
@@ -42,8 +44,9 @@ def read_inputs(inputs: Sequence[str | Path], options: ReadOptions) -> Iterator[
                     yield whole
                 datasets = {file: other for file, other in datasets.items() if other is not dataset}
             if path.resolve() not in known:
-                with _reading(path, options) as reading:
-                    known[path.resolve()] = bool(reading.format or reading.source.notes)
+                with _reading(path, options, named) as reading:
+                    waits = bool(reading.source.notes) and options.growing
+                    known[path.resolve()] = bool(reading.format) or waits
                     if known[path.resolve()] or not named:
                         yield reading
                 waiting += reading.source.companions
@@ -69,7 +72,7 @@ def _dataset_reading(dataset: Dataset, options: ReadOptions) -> Reading | None:
     """None unless its parts are those of a plain table."""
     first = dataset.parts[0]
     with _os_errors(dataset.folder):
-        found = _format_of(Source(str(first), first, options))
+        found = _format_of(Source(str(first), first, options), named=True)
         if found is None or found.name != "table":
             return None
         source = Source(str(dataset.folder), first, options, parts=dataset.parts)
@@ -92,13 +95,13 @@ def _os_errors(path: Path | str) -> Iterator[None]:
 
 
 @contextmanager
-def _reading(path: Path, options: ReadOptions) -> Iterator[Reading]:
-    with TemporaryDirectory(prefix="skillcov-", ignore_cleanup_errors=True) as scratch:
+def _reading(path: Path, options: ReadOptions, named: bool) -> Iterator[Reading]:
+    with scratch_space() as scratch:
         name = tr("standard input") if path == _STANDARD_INPUT else str(path)
         with _os_errors(name), nesting_limit(name):
-            plain = plain_copy(_rereadable(path, Path(scratch)), name, Path(scratch))
+            plain = plain_copy(_rereadable(path, scratch), name, scratch)
             source = Source(name, plain, options)
-            found = _format_of(source)
+            found = _format_of(source, named)
             digest = digest_in_partitions({path: _digest(plain)}) if found else ""
         if found is None:
             yield Reading(source, None, digest, [])
@@ -107,16 +110,17 @@ def _reading(path: Path, options: ReadOptions) -> Iterator[Reading]:
                 yield Reading(source, found.name, digest, records)
 
 
-def _rereadable(path: Path, scratch: Path) -> Path:
+def _rereadable(path: Path, scratch: Scratch) -> Path:
     if path != _STANDARD_INPUT and path.is_file():
         return path
-    with (scratch / "input").open("wb") as copy:
+    target = scratch.file("input")
+    with target.open("wb") as copy:
         if path == _STANDARD_INPUT:
             shutil.copyfileobj(sys.stdin.buffer, copy)
         else:
             with path.open("rb") as pipe:
                 shutil.copyfileobj(pipe, copy)
-    return scratch / "input"
+    return target
 
 
 def _digest(path: Path) -> str:
@@ -124,15 +128,23 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _format_of(source: Source) -> Format | None:
+def _format_of(source: Source, named: bool) -> Format | None:
+    """A file that we can name but not read is refused or, in a folder, passed over with a note."""
     head = Head(source)
     if found := recognise(head):
         return found
-    from coverage_core.readers import table
-
-    if head.start and table.is_table(source):
-        return Format("table", 0, bool, table.read_table)
+    refusal = foreign_format(head)
+    if not refusal and head.start and table.is_table(source):
+        # `discover` can use the queries of an eval set, so the table's reader refuses a named one.
+        if named or not table.is_eval_table(source):
+            return Format("table", 0, bool, table.read_table, table.if_no_calls)
+        refusal = only_expected_calls()
     _refuse_if_damaged(head)
+    refusal = refusal or (only_expected_calls() if is_eval_set(head) else None)
+    if refusal and named:
+        raise SkillcovError(f"{source.name}: {refusal}")
+    if refusal:
+        source.notes.append(refusal)
     return None
 
 
@@ -162,12 +174,22 @@ def _is_empty_export(record: object) -> bool:
 
 
 def _records(found: Format, source: Source) -> Generator[Record, None, None]:
-    traces = calls = False
+    traces = calls = results = False
     with _os_errors(source.name), nesting_limit(source.name):
         for record in found.read(source):
-            if not calls and isinstance(record, Trace):
-                traces, calls = True, any(call.kind == "tool" for call in record.calls)
+            if isinstance(record, Trial):
+                results = True
+            elif not (calls or isinstance(record, RunInfo)):
+                traces = True
+                calls = (
+                    _has_tools(record.calls) if isinstance(record, Trace) else bool(record.calls)
+                )
             yield record
         source.advance(source.path.stat().st_size)
-    if traces and not calls and found.if_no_calls:
-        source.notes.append(tr("It holds no tool calls.") + " " + found.if_no_calls())
+    if not calls and (traces or not (results or source.notes)):
+        advice = " " + found.if_no_calls() if found.if_no_calls else ""
+        source.notes.append(tr("It holds no tool calls.") + advice)
+
+
+def _has_tools(calls: list[Call]) -> bool:
+    return any(call.kind == "tool" for call in calls)

@@ -10,18 +10,19 @@ from coverage_core.errors import SkillcovError
 from coverage_core.files import encoding_of
 from coverage_core.language import tr
 from coverage_core.readers.limits import check_unpacked_size
+from coverage_core.scratch import Scratch
 
 _CHUNK = 2**20
 _GZIP = b"\x1f\x8b"
 _BINARY = (b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0")
 
 
-def plain_copy(path: Path, name: str, scratch: Path) -> Path:
+def plain_copy(path: Path, name: str, scratch: Scratch) -> Path:
     """The file itself where it is plain already, else a copy under `scratch`."""
     if _start(path).startswith(_GZIP):
-        path = _gunzip(path, name, _place(scratch / "unpacked", path))
+        path = _gunzip(path, name, _place(scratch, "unpacked", path))
     if encoding := _foreign_encoding(path):
-        target = _place(scratch / "decoded", path)
+        target = _place(scratch, "decoded", path)
         with (
             path.open(encoding=encoding, errors="replace", newline="") as text,
             target.open("w", encoding="utf-8", newline="") as copy,
@@ -37,9 +38,8 @@ def _start(path: Path) -> bytes:
         return file.read(4096)
 
 
-def _place(folder: Path, original: Path) -> Path:
-    folder.mkdir()
-    return folder / (original.name.removesuffix(".gz") or "log")
+def _place(scratch: Scratch, folder: str, original: Path) -> Path:
+    return scratch.file(Path(folder, original.name.removesuffix(".gz") or "log"))
 
 
 def _gunzip(path: Path, name: str, target: Path) -> Path:

@@ -15,17 +15,19 @@ from coverage_core.readers.source import Source
 _COMMENT = re.compile(rb"<!--.*?(-->|\Z)", re.DOTALL)
 _ROOT = re.compile(rb"<(?:!DOCTYPE\s+)?(?:[\w.-]+:)?([A-Za-z_][\w.-]*)[\s/>\[]")
 _OUTPUT = ("system-out", "system-err")
+_ATTACHMENT = re.compile(r"\[\[ATTACHMENT\|.*")
 # XML forbids these, yet runners copy them from coloured output. A zero byte still means damage.
 _CONTROLS = bytes(code for code in range(1, 32) if code not in b"\t\n\r")
 
 
 def root_name(start: bytes) -> str | None:
-    """None where the file ends before its root element."""
+    """Return the name of the root element, or None if the file ends before it."""
     root = _ROOT.search(_COMMENT.sub(b"", start))
     return root[1].decode() if root else None
 
 
 def root_of(source: Source) -> Element:
+    """Return the whole document. Damage is an error with its line."""
     # Whatever the declaration says, the file has been turned into UTF-8.
     parser = XMLParser(target=_Builder(source.name), encoding="utf-8")
     try:
@@ -55,7 +57,7 @@ def root_of(source: Source) -> Element:
 
 
 class _Builder(TreeBuilder):
-    """Drops namespaces and captured output, and limits nesting."""
+    """Drops namespaces and all captured output but the names of attachments, and limits nesting."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -74,9 +76,8 @@ class _Builder(TreeBuilder):
             )
         return super().start(self._open[-1], attrs)
 
-    def data(self, data: str, /) -> None:
-        if self._open and self._open[-1] not in _OUTPUT:
-            super().data(data)
-
     def end(self, tag: str, /) -> Element:
-        return super().end(self._open.pop())
+        element = super().end(self._open.pop())
+        if element.tag in _OUTPUT:
+            element.text = "\n".join(_ATTACHMENT.findall(element.text or ""))
+        return element

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from datetime import tzinfo
 from typing import Any
 
 from msgspec import Struct
@@ -10,7 +9,6 @@ from msgspec import Struct
 from coverage_core.readers.blocks import text_of
 from coverage_core.readers.formats import Format
 from coverage_core.readers.grouping import by_trace
-from coverage_core.readers.identity import digest
 from coverage_core.readers.json_documents import converted
 from coverage_core.readers.messages import Message, tokens_of, trace_of
 from coverage_core.readers.source import Record, Source
@@ -64,7 +62,7 @@ def _read(source: Source) -> Iterator[Record]:
                 yield _line(record, latest)
 
     for lines in by_trace(source, converted(source, convert)):
-        yield _trace(lines, source.options.zone)
+        yield _trace(lines, source)
 
 
 def _line(record: Json, session: str) -> _Line:
@@ -98,10 +96,11 @@ def _line(record: Json, session: str) -> _Line:
     )
 
 
-def _trace(lines: list[_Line], zone: tzinfo) -> Trace:
+def _trace(lines: list[_Line], source: Source) -> Trace:
+    zone = source.options.zone
     lines = list({line.uuid or index: line for index, line in enumerate(lines)}.values())
     trace = trace_of([line.message for line in lines], zone)
-    trace.trace_id = lines[0].trace_id or digest([line.message for line in lines])
+    trace.trace_id = lines[0].trace_id or source.unnamed()
     trace.rank = int(all(line.sidechain for line in lines))
     trace.model = next((line.model for line in lines if line.model), None)
     # The lines of one API message repeat its usage, which is final on the last.

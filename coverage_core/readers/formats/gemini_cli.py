@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from coverage_core.failures import reported_status
 from coverage_core.language import tr
 from coverage_core.readers.blocks import Answer, contents, text_of
 from coverage_core.readers.formats import Format, Head
@@ -16,10 +17,7 @@ from coverage_core.readers.source import BadRecord, Record, Source
 from coverage_core.readers.steps import with_steps
 from coverage_core.readers.times import parse_time
 from coverage_core.readers.values import Json, mapping, mappings, text, total
-from coverage_core.records import Call, Status, Trace
-
-# A cancelled call did not do its work. Any other status means that it has not finished.
-_STATUSES: dict[str | None, Status] = {"success": "ok", "error": "error", "cancelled": "error"}
+from coverage_core.records import Call, Trace
 
 
 class _ToolCall(Struct):
@@ -125,7 +123,7 @@ def _call(call: _ToolCall, zone: tzinfo) -> Call:
     return Call(
         call.name,
         text(call.args),
-        _STATUSES.get(call.status),
+        reported_status(call.status),
         next(answers, None) or text_of(call.result),
         parse_time(call.timestamp, zone),
         call_id=text(call.id),

@@ -14,12 +14,12 @@ from coverage_core.readers.formats import Format, Head
 from coverage_core.readers.identity import digest
 from coverage_core.readers.json_documents import converted, each
 from coverage_core.readers.labels import tags_in, trial_of
-from coverage_core.readers.messages import Message, add_reply, tokens_of, trace_of
+from coverage_core.readers.messages import Message, add_reply, trace_of
 from coverage_core.readers.source import Record, Source
 from coverage_core.readers.spans.payloads import replies_in, turns_in
 from coverage_core.readers.steps import step
 from coverage_core.readers.times import milliseconds_between, parse_time
-from coverage_core.readers.values import Json, count, dig, mapping, mappings, number, text
+from coverage_core.readers.values import Json, count, dig, mapping, mappings, number, text, total
 from coverage_core.records import Call, Grade, RunInfo, Trace, Trial
 
 _ZIP = b"PK\x03\x04"
@@ -68,11 +68,19 @@ def _recognises(head: Head) -> bool:
 
 def _read(source: Source) -> Iterator[Record]:
     is_zip = Head(source).start.startswith(_ZIP)
-    results = False
+    unscored: list[Trial] = []
+    scored = False
     for record in _from_archive(source) if is_zip else _from_json(source):
-        results = results or isinstance(record, Trial)
-        yield record
-    if not results:
+        if isinstance(record, Trial) and record.outcome is None:
+            record.outcome = "error"
+            unscored.append(record)
+        else:
+            scored = scored or isinstance(record, Trial)
+            yield record
+    # A log without any scorer is only a log, which may join results from elsewhere.
+    if scored:
+        yield from unscored
+    else:
         source.notes.append(
             tr("It holds no scored samples. Run Inspect with a scorer, without --no-log-samples.")
         )
@@ -118,7 +126,7 @@ def _run(log: _Log, samples: int, zone: tzinfo) -> RunInfo:
 
 def _records(sample: _Sample, log: _Log, zone: tzinfo) -> list[Record]:
     events = sample.events or mappings(dig(sample.transcript, "events"))
-    trace = trace_of(sample.messages, zone, flags_errors=True)
+    trace = trace_of(sample.messages, zone)
     _add_tool_events(trace, events, sample.attachments, zone)
     identity = [log.eval.get(key) for key in ("run_id", "task_id", "task", "created")]
     trace.trace_id = sample.uuid or digest([identity, sample.id, sample.epoch, sample.messages])
@@ -128,13 +136,13 @@ def _records(sample: _Sample, log: _Log, zone: tzinfo) -> list[Record]:
     for reply in replies_in(dig(sample.output, "choices")):
         add_reply(trace, reply)
     trace.model = text(log.eval.get("model"))
-    trace.input_tokens, trace.output_tokens = tokens_of(list(sample.model_usage.values()))
+    usages = sample.model_usage.values()
+    trace.input_tokens = total([_input_tokens(usage) for usage in usages])
+    trace.output_tokens = total([usage.get("output_tokens") for usage in usages])
     if events:
         trace.started = parse_time(events[0].get("timestamp"), zone)
         trace.ended = parse_time(events[-1].get("timestamp"), zone)
     grades = [g for name, score in (sample.scores or {}).items() for g in _grades(name, score)]
-    if not (grades or sample.error):
-        return [trace]
     scores = [grade.score or 0.0 for grade in grades]
     seconds = number(sample.total_time)
     trial = Trial(
@@ -145,9 +153,20 @@ def _records(sample: _Sample, log: _Log, zone: tzinfo) -> list[Record]:
         duration_ms=None if seconds is None else seconds * 1000,
         grades=grades,
     )
+    if not grades:
+        trial.outcome = "error" if log.eval.get("scorers") else None
+        trial.message = tr("It has neither an outcome nor a score.")
     if fault := sample.error or sample.invalidation:
         trial.outcome, trial.message = "error", text(dig(fault, "message") or dig(fault, "reason"))
     return [trial_of(trace, trial), trace]
+
+
+def _input_tokens(usage: Json) -> int | None:
+    """Inspect counts cached input apart. Where early versions included it, the total shows that."""
+    stated = usage.get("input_tokens")
+    if total([stated, usage.get("output_tokens")]) == usage.get("total_tokens"):
+        return count(stated)
+    return total([stated, *(usage.get(f"input_tokens_cache_{way}") for way in ("read", "write"))])
 
 
 def _grades(name: str, score: Json) -> list[Grade]:
@@ -203,11 +222,11 @@ def _tool_events(events: list[Json]) -> Iterator[Json]:
 
 
 def _call(event: Json) -> Call:
-    failed = event.get("error") or event.get("failed")
+    failed = event.get("error") or event.get("failed") or event.get("pending")
     return Call(
         str(event["function"]),
         text(event.get("arguments")),
-        "error" if failed else None if event.get("pending") else "ok",
+        "error" if failed else "ok",
         text_of(event.get("result") or dig(event, "error", "message")),
         call_id=text(event.get("id")),
     )

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from xml.etree.ElementTree import Element
 
 from coverage_core.language import tr
+from coverage_core.masking.shortened import without_shortened_values
 from coverage_core.readers.formats import Format, Head
 from coverage_core.readers.labels import split_tags
 from coverage_core.readers.source import BadRecord, Record, Source
@@ -17,8 +18,18 @@ from coverage_core.records import Cause, Layer, Outcome, RunInfo, Trial
 
 Properties = dict[str, str]  # all tags are gathered under "skills"
 
+_TAG_NAMES = ("skill", "skills")
 _RETRIES = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")
-_BROKEN_COLLECTION = ("collection failure", "internal error")
+# How runners report a file or class whose tests never ran: pytest, unittest, Jest, Go and JUnit.
+_NOT_LOADED_MESSAGE = re.compile(
+    r"(collection failure|internal error)$|Failed to import test module|\[(build|setup) failed\]"
+)
+_NOT_LOADED_NAME = re.compile(r"initializationError$|Test suite failed to run")
+_EXPECTED_FAILURE = re.compile(r"(pytest\.)?xfail|expected (test )?failure", re.IGNORECASE)
+# Playwright lists the files of every attempt, and keeps some of them only after a failure.
+_FAILED_ATTEMPT = re.compile(
+    r"\[\[ATTACHMENT\|.*(-retry\d+[/\\]|error-context\.md|test-failed-\d+\.png)"
+)
 # GoogleTest and CTest give the verdict as an attribute.
 _STATED: dict[str, Outcome] = {
     **dict.fromkeys(("notrun", "disabled", "skipped", "suppressed", "pending"), "skipped"),
@@ -32,15 +43,16 @@ def _recognises(head: Head) -> bool:
 
 
 def _read(source: Source) -> Iterator[Record]:
-    report = _Report(source)
-    yield from report.trials(root_of(source), {}, None, by_pytest=False)
+    root = root_of(source)
+    report = _Report(source, by_vitest=root.get("name") == "vitest tests")
+    yield from report.trials(root, {}, None, by_pytest=False)
     yield report.run
 
 
 class _Report:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, by_vitest: bool) -> None:
         self.run = RunInfo()
-        self._source = source
+        self._source, self._by_vitest = source, by_vitest
         self._namesakes: dict[str, dict[tuple[str, int], int]] = defaultdict(dict)
 
     def trials(
@@ -52,20 +64,22 @@ class _Report:
         by_pytest = by_pytest or name in ("pytest", "pytest tests")
         self._note_run(suite, properties, started)
         seen: Counter[str] = Counter()
-        failed_with: dict[str, list[str]] = {}  # by name, the tags of a case that failed
+        not_passed: dict[object, set[str]] = {}  # the tags of such cases, by their name
         for attempts in _executions(suite, properties, by_pytest):
             try:
                 trial = _trial(attempts, properties, started)
             except BadRecord as fault:
                 self._source.bad_record(_name(attempts[0]), str(fault))
                 continue
+            trial.retried = trial.retried or self._shows_retry(attempts[-1], trial)
+            # Gradle and TestNG count each attempt as a case, which then looks like a namesake.
+            key = _name(attempts[0]), trial.test_id, trial.trial
+            if trial.outcome != "passed":
+                not_passed[key] = set(trial.tags)
+            elif key in not_passed and not_passed[key] <= set(trial.tags):
+                trial.retried = True
             if trial.trial is None and trial.test_id == _name(attempts[0]):
                 seen[trial.test_id] += 1
-                # Gradle counts each retry as a case, which then looks like a namesake.
-                if trial.tags and trial.outcome in ("failed", "error"):
-                    failed_with[trial.test_id] = trial.tags
-                elif failed_with.get(trial.test_id) == trial.tags:
-                    trial.retried = True
                 trial.test_id = self._distinct(trial.test_id, name, seen[trial.test_id])
             yield trial
         if name and (fault_of_suite := _fault(suite)) is not None:
@@ -73,6 +87,29 @@ class _Report:
         for child in suite:
             if child.tag in ("testsuite", "testsuites"):
                 yield from self.trials(child, properties, started, by_pytest)
+
+    def _shows_retry(self, case: Element, trial: Trial) -> bool:
+        """Playwright and vitest write one case for all attempts, with what each left behind."""
+        stated = list(_entries(case))
+        if len({value for name, value in stated if name == "trace_id" and value}) > 1:
+            return True
+        tags = [value for name, value in stated if name in _TAG_NAMES]
+        if self._by_vitest and len(set(tags)) < len(tags):
+            return True
+        output = case.findtext("system-out", "")
+        return trial.outcome == "passed" and bool(_FAILED_ATTEMPT.search(output))
+
+    def _never_loaded(self, case: Element, suite: Element) -> bool:
+        if (fault := _fault(case)) is None:
+            return False
+        name = case.get("name", "")
+        return bool(
+            _NOT_LOADED_MESSAGE.match(fault.get("message", ""))
+            or (name == "TestMain" and _NOT_LOADED_MESSAGE.search(fault.text or ""))
+            or _NOT_LOADED_NAME.match(name)
+            or _NOT_LOADED_NAME.match(case.get("classname", ""))
+            or (self._by_vitest and name == suite.get("name"))
+        )
 
     def _distinct(self, test_id: str, suite: str, nth: int) -> str:
         """Namesakes are different tests, but a suite that is listed again repeats its own."""
@@ -92,7 +129,7 @@ class _Report:
             else:
                 self._source.bad_record("skillcov_shard", tr("write it as I/N, such as 2/4."))
         for case in suite.iterfind("testcase"):
-            if _was_interrupted(case) or any(c.get("message") in _BROKEN_COLLECTION for c in case):
+            if _was_interrupted(case) or self._never_loaded(case, suite):
                 run.partial = "cut-short"
 
 
@@ -105,16 +142,21 @@ def _was_interrupted(case: Element) -> bool:
     return case.keys() == ["time"] and _fault(case) is None
 
 
-def _properties(element: Element, inherited: Properties) -> Properties:
-    found = dict(inherited)
+def _entries(element: Element) -> Iterator[tuple[str, str]]:
+    """Yield the name and value of each property that stands on the element itself."""
     for holder in element.findall("properties"):
         for entry in holder:
             name = entry.get("name", "").strip().lower()
-            value = (entry.get("value") or entry.text or "").strip()
-            if name in ("skill", "skills"):
-                found["skills"] = f"{found.get('skills', '')};{value}"
-            elif value:
-                found[name] = value
+            yield name, (entry.get("value") or entry.text or "").strip()
+
+
+def _properties(element: Element, inherited: Properties) -> Properties:
+    found = dict(inherited)
+    for name, value in _entries(element):
+        if name in _TAG_NAMES:
+            found["skills"] = f"{found.get('skills', '')};{value}"
+        elif value:
+            found[name] = value
     return found
 
 
@@ -158,6 +200,7 @@ def _trial(attempts: list[Element], inherited: Properties, started: float | None
         layer=_one_of(Layer, properties.get("layer")),
         cause=_one_of(Cause, properties.get("cause")),
         execution=properties.get("skillcov_execution"),
+        confirm=properties.get("skillcov_confirm", "").lower() != "false",
     )
 
 
@@ -183,15 +226,23 @@ def _outcome(case: Element) -> Outcome:
     if (fault := _fault(case)) is not None:
         return "failed" if fault.tag == "failure" else "error"
     if (skip := case.find("skipped")) is not None:
-        expected = "xfail" in skip.get("type", "") or skip.get("message", "").startswith("xfail-")
-        return "failed" if expected else "skipped"
+        # A skip's own reason may mention anything, so the message counts only without a type.
+        expected = _EXPECTED_FAILURE.match(skip.get("type") or skip.get("message", ""))
+        expected_to_fail = expected or skip.get("message", "").startswith("xfail-")
+        return "failed" if expected_to_fail else "skipped"
+    # Playwright's test.fail() is an expected failure, which it writes as a pass with this mark.
+    if any(
+        name == "fail" and value.lower() not in ("false", "0") for name, value in _entries(case)
+    ):
+        return "failed"
     stated = (_STATED.get(case.get(name, "").lower()) for name in ("status", "result"))
     return next(filter(None, stated), "passed")
 
 
 def _message(reason: Element) -> str | None:
     summary, details = reason.get("message", "").strip(), "".join(reason.itertext()).strip()
-    return (details if details.startswith(summary) else f"{summary}\n{details}".strip()) or None
+    whole = details if details.startswith(summary) else f"{summary}\n{details}".strip()
+    return without_shortened_values(whole) or None
 
 
 FORMAT = Format("junit", 20, _recognises, _read)

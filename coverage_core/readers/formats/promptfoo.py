@@ -13,6 +13,7 @@ from coverage_core.readers.formats import Format, Head
 from coverage_core.readers.identity import Occurrences, digest
 from coverage_core.readers.json_documents import converted, each
 from coverage_core.readers.labels import tags_in, trial_of
+from coverage_core.readers.listed_calls import listed_call
 from coverage_core.readers.messages import messages_of, trace_of
 from coverage_core.readers.source import Record, Source
 from coverage_core.readers.spans.payloads import turns_in
@@ -30,13 +31,14 @@ from coverage_core.readers.values import (
     text,
     total,
 )
-from coverage_core.records import Call, Grade, RunInfo, Trace, Trial
+from coverage_core.records import Grade, RunInfo, Trace, Trial
 
+_CALL_BLOCKS = {"functionCall", "toolUse"}  # of Gemini and Bedrock
 _ERROR = 2  # as a failureReason; 1 is a failed assertion
 
 
 class _Row(Struct, rename="camel"):
-    success: bool
+    success: bool | None
     id: Any = None
     score: Any = None
     error: Any = None
@@ -111,8 +113,8 @@ def _read(source: Source) -> Iterator[Record]:
     if silent := sorted({row.provider_name for row, _, _ in rows} - recording):
         source.notes.append(
             tr(
-                "It holds no tool calls of {providers}, so those tests' tags are believed. "
-                "To have them checked, return the calls as metadata.toolCalls.",
+                "It holds no tool calls of {providers}, so those tests have no trace. "
+                "To give them one, return the calls as metadata.toolCalls.",
                 providers=", ".join(silent),
             )
         )
@@ -150,7 +152,7 @@ def _short(name: str) -> str:
 
 def _trial(row: _Row, test_id: str) -> Trial:
     grading = row.grading_result or {}
-    broke = row.failure_reason == _ERROR or (row.error and not grading)
+    broke = row.failure_reason == _ERROR or row.success is None or (row.error and not grading)
     grades = [
         Grade(
             text(first(mapping(part.get("assertion")), "metric", "type")) or "assertion",
@@ -175,13 +177,13 @@ def _trial(row: _Row, test_id: str) -> Trial:
 def _traced(row: _Row) -> tuple[_Row, Trace, bool]:
     """The row, its conversation, and whether its provider shows a sign of recording calls."""
     response = row.response or {}
-    answer, metadata = _answer(parsed(response.get("output"))), mapping(response.get("metadata"))
+    answer, metadata = _answer(response.get("output")), mapping(response.get("metadata"))
     trace = trace_of(messages_of(answer or messages_in(metadata.get("messages"))))
     if listed := mappings(first(metadata, "toolCalls", "tool_calls")):
-        trace.calls = with_steps([call for call in map(_listed_call, listed) if call.tool])
+        trace.calls = with_steps(list(map(listed_call, listed)))
     loaded = {call.tool for call in trace.calls}
     skills = (
-        step("skill", c.tool, c) for c in map(_listed_call, mappings(metadata.get("skillCalls")))
+        step("skill", c.tool, c) for c in map(listed_call, mappings(metadata.get("skillCalls")))
     )
     trace.calls += [skill for skill in skills if skill.tool not in loaded]
     trace.turns = turns_in(dig(row.prompt, "raw") or row.variables)
@@ -194,29 +196,26 @@ def _traced(row: _Row) -> tuple[_Row, Trace, bool]:
 
 
 def _answer(output: Any) -> list[Json]:
-    """An output that is a message, or a bare list of calls, as messages."""
+    """Return an output that holds calls or messages as messages, and nothing for plain text."""
+    if isinstance(output := parsed(output), str):
+        # A provider joins the model's text and its calls, each as JSON on a line of its own.
+        lines = [(line, _messages(parsed(line.strip()))) for line in output.split("\n")]
+        said = "\n".join(line for line, messages in lines if not messages).strip()
+        found = [message for _, messages in lines for message in messages]
+        return [*found, {"role": "assistant", "content": said}] if found else []
+    return _messages(output)
+
+
+def _messages(output: Any) -> list[Json]:
     parts = mappings(output if isinstance(output, list) else [output])
     calls = [part for part in parts if isinstance(dig(part, "function", "name"), str)]
     if calls:
         return [{"role": "assistant", "tool_calls": calls}]
-    if any(part.get("type") == "tool_use" or "functionCall" in part for part in parts):
+    if any(part.get("type") == "tool_use" or part.keys() & _CALL_BLOCKS for part in parts):
         return [{"role": "assistant", "content": parts}]
     if any(isinstance(part.get("tool_calls"), list) for part in parts):
         return [{"role": "assistant"} | part for part in parts]
     return messages_in(parts)
-
-
-def _listed_call(listed: Json) -> Call:
-    fields = listed | mapping(listed.get("function"))
-    failed = first(fields, "is_error", "isError", "error")
-    result = text(first(fields, "output", "result"))
-    return Call(
-        text(fields.get("name")) or "",
-        text(first(fields, "input", "arguments", "args")),
-        "error" if failed else None if result is None else "ok",
-        result,
-        call_id=text(fields.get("id")),
-    )
 
 
 FORMAT = Format("promptfoo", 38, _recognises, _read)

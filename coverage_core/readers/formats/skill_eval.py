@@ -32,7 +32,7 @@ class _Skill(Struct):
 
 
 class _Trial(Struct):
-    reward: float
+    reward: float | None
     trial_id: int | None = None
     grader_results: list[_Grader] = []
     duration_ms: Any = None
@@ -62,7 +62,7 @@ def _read(source: Source) -> Iterator[Record]:
         if not traced:
             source.notes.append(
                 tr(
-                    "It records neither tools nor loaded skills, so its tests are believed. "
+                    "It records neither tools nor loaded skills, so its tests have no trace. "
                     "Use an agent for which skillgrade writes tools_used and skills_triggered."
                 )
             )
@@ -77,9 +77,10 @@ def _read(source: Source) -> Iterator[Record]:
 
 
 def _trial(task: str, logged: _Trial) -> Trial:
+    passed = logged.reward is not None and logged.reward >= _PASS_REWARD
     return Trial(
         task,
-        "passed" if logged.reward >= _PASS_REWARD else "failed",
+        "error" if logged.reward is None else "passed" if passed else "failed",
         count(logged.trial_id),
         logged.reward,
         duration_ms=number(logged.duration_ms),

@@ -102,7 +102,7 @@ def _records(record: Any, results: _Results, source: Source) -> list[Record]:
     task_id = str(simulation.task_id)
     task = next((task for task in results.tasks or () if str(task.get("id")) == task_id), {})
     messages = _agent_messages(simulation)
-    trace = trace_of(messages_of(messages), zone, flags_errors=True)
+    trace = trace_of(messages_of(messages), zone)
     trace.trace_id = str(simulation.id)
     if not trace.turns and task.get("ticket"):
         trace.turns = [str(task["ticket"])]

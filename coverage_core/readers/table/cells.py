@@ -1,4 +1,4 @@
-"""Rows of any container, as columns of text."""
+"""The form in which every kind of file hands over its rows: batches of text columns."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -34,11 +34,18 @@ class Places:
 
     def refuse(self, source: Source, line: int, problem: str) -> None:
         if source.options.growing and line == self.unfinished_line:
-            source.notes.append(
-                tr("Line {line} is half written, and waits for the next ingest.", line=line)
-            )
+            self.note_unfinished(source, line)
         else:
             source.bad_record(self.name(line), problem)
+
+    def note_unfinished(self, source: Source, line: int) -> None:
+        source.notes.append(
+            tr(
+                "Line {line} may be half written, so it waits for the next ingest. "
+                "If it is complete, end it with a line break.",
+                line=line,
+            )
+        )
 
 
 @dataclass(frozen=True)

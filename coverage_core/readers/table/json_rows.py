@@ -1,4 +1,8 @@
-"""A table in JSON Lines, or in a JSON array of rows."""
+"""Reads a table in JSON Lines, or in a JSON array of rows.
+
+DuckDB's `read_json` is two to three times as fast, but it turns the id 1.10 into 1.1, rejects
+half an emoji, and skips a bad line without telling which.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,11 +21,12 @@ from coverage_core.readers import json_documents
 from coverage_core.readers.formats import Head
 from coverage_core.readers.limits import MAX_RECORD_BYTES, check_record_size
 from coverage_core.readers.source import Source
-from coverage_core.readers.table.arrays import Vector, choose, filled, split, texts
+from coverage_core.readers.table.arrays import Vector, split, texts
 from coverage_core.readers.table.cells import BATCH_BYTES, BATCH_ROWS, Cells, Places, Wanted
-from coverage_core.sheets import heading
+from coverage_core.readers.table.words import known_column
 
 _MOST_KEYS = 200
+_MOST_COLUMNS = 1000
 _WRAPPERS = ("data", "rows", "records", "items", "results", "logs")
 _UNREADABLE = (ValueError, RecursionError)
 _ROW = msgspec.json.Decoder(dict[str, Raw])
@@ -59,7 +64,7 @@ class JsonRows:
                 chunk, lines = _good_lines(chunk, lines, source, places)
                 columns, size = decoder.columns(chunk)
             if size:
-                yield Cells(_alike_merged(columns), lines, places)
+                yield Cells(columns, lines, places)
 
 
 def _are_rows(value: object) -> bool:
@@ -120,7 +125,10 @@ class _Decoder:
         self._typed = msgspec.json.Decoder(struct)
 
     def _untyped(self, rows: list[dict[str, Raw]]) -> tuple[dict[str, pa.Array], int]:
-        keys = filter(self._wanted, dict.fromkeys(chain.from_iterable(rows)))
+        # Rows may each have keys of their own, so not all of those can become columns.
+        nested = {key for row in rows for key, raw in row.items() if memoryview(raw)[0] in b"[{"}
+        keys = list(filter(self._wanted, dict.fromkeys(chain.from_iterable(rows))))
+        keys = sorted(keys, key=lambda k: (not known_column(k), k not in nested))[:_MOST_COLUMNS]
         return {key: _from_json([row.get(key, _ABSENT) for row in rows]) for key in keys}, len(rows)
 
 
@@ -146,16 +154,6 @@ def _value_text(value: bytes) -> str:
     if value[:1] in (b'"', b"n"):
         return msgspec.json.decode(value) or ""
     return value.decode()
-
-
-def _alike_merged(columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
-    """`traceId` in some rows and `trace_id` in others are one column."""
-    merged: dict[str, pa.Array] = {}
-    first_names: dict[str, str] = {}
-    for name, cells in sorted(columns.items()):
-        first = first_names.setdefault(heading(name), name)
-        merged[first] = choose(filled(cells), cells, merged[first]) if first in merged else cells
-    return merged
 
 
 def _line_chunks(source: Source) -> Iterator[_Chunk]:

@@ -1,4 +1,4 @@
-"""Which column is which, where the name alone does not tell."""
+"""Decides which of a table's columns is which of ours, where their names do not tell."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -32,12 +32,11 @@ _FOREIGN |= {
 
 
 def is_ours(header: Collection[str], chosen: Mapping[str, str]) -> bool:
+    """Tell whether a header is that of a log or of results, and not of some other table."""
     names = words.column_names(header, chosen)
     if not names.keys() & _KEYS:
         return False
-    if any(
-        chosen.get(column) and heading(chosen[column]) == heading(names[column]) for column in names
-    ):
+    if any(heading(chosen.get(column, "")) == heading(names[column][0]) for column in names):
         return True
     headings = set(map(heading, header))
     if headings & _FOREIGN and not (
@@ -48,35 +47,49 @@ def is_ours(header: Collection[str], chosen: Mapping[str, str]) -> bool:
     return len(names) > 1 or bool(headings & _TELLING_ALONE)
 
 
+def holds_expectations(header: Collection[str], chosen: Mapping[str, str]) -> bool:
+    """Tell whether a table has expected calls, but neither real calls nor results."""
+    names = words.column_names(header, chosen)
+    happened = names.keys() & {"tool", "calls", "outcome", "score", *_OUTCOME_CANDIDATES}
+    return not happened and any(map(words.names_expected_calls, header))
+
+
 class Layout:
-    """A doubt is settled by the whole table, so that the order of its rows does not matter."""
+    """The columns of one table. A doubt is settled by all its rows, whatever their order."""
 
     def __init__(self, source: Source, container: Container) -> None:
+        self.container = container
         self._source = source
-        self._container = container
         self._chosen = source.options.columns
 
-    def columns(self, header: Collection[str]) -> dict[str, str]:
-        """Our name -> the table's, for a batch with these columns."""
+    def cells_of(self, column: str) -> Iterator[list[str]]:
+        """Yield the different cells of a whole column, batch by batch."""
+        for cells in self._read_again():
+            if names := words.column_names(cells.columns, self._chosen).get(column):
+                yield cells.columns[names[0]].unique().to_pylist()
+
+    def columns(self, header: Collection[str]) -> dict[str, list[str]]:
+        """Return, under our name for each column, its names in a batch with this header."""
         names = words.column_names(header, self._chosen)
         if "test_id" in names:
             in_doubt = "outcome" not in names and names.keys() & _OUTCOME_CANDIDATES
         else:
             in_doubt = names.keys() & {"outcome", "score"}
-        if not in_doubt:
-            return names
-        moved = self._moved
-        return {to: name for column, name in names.items() if (to := moved.get(column, column))}
-
-    def cells_of(self, column: str) -> Iterator[list[str]]:
-        """The different cells of a whole column, batch by batch."""
-        for cells in self._read_again():
-            if name := words.column_names(cells.columns, self._chosen).get(column):
-                yield cells.columns[name].unique().to_pylist()
+        for column, to in self._moved.items() if in_doubt else ():
+            spellings = names.pop(column, [])
+            if to and spellings:
+                names[to] = spellings[:1]
+            if to and spellings[1:]:  # such as a `tool_status` beside the `status` of the test
+                names[column if to == "outcome" else to] = spellings[to == "outcome" :]
+        if "tool" not in names:  # these two are about calls
+            names = {
+                c: spellings for c, spellings in names.items() if c not in ("status", "success")
+            }
+        return names
 
     def _read_again(self) -> Iterator[Cells]:
         options = replace(self._source.options, skip_bad=True, progress=None)
-        return rows.batches(replace(self._source, options=options, notes=[]), self._container)
+        return rows.batches(replace(self._source, options=options, notes=[]), self.container)
 
     @cached_property
     def _moved(self) -> dict[str, str | None]:
@@ -84,7 +97,7 @@ class Layout:
         names: dict[str, str] = {}
         held: dict[str, set[str]] = defaultdict(set)
         for cells in self._read_again():
-            for column, name in words.column_names(cells.columns, self._chosen).items():
+            for column, (name, *_) in words.column_names(cells.columns, self._chosen).items():
                 names[column] = name
                 if column in ("outcome", *_OUTCOME_CANDIDATES):
                     found = cells.columns[name].unique().to_pylist()

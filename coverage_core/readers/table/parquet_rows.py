@@ -1,4 +1,8 @@
-"""A table in a Parquet file."""
+"""Reads a table in a Parquet file.
+
+DuckDB's `read_parquet` is no faster, and its JSON for a struct of arguments gives each call the
+keys of all other calls, as nulls.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -88,7 +92,8 @@ def _text(array: pa.Array, in_utc: bool) -> pa.Array:
         text = array.cast(pa.string())
     text.validate(full=True)
     text = choose(vector(text.is_valid()), text, "")
-    if pa.types.is_floating(kind):  # pandas turns a column of integers with a gap into floats
+    # pandas turns a column of ids with a gap into floats, which Arrow writes as 1.2e+10.
+    if pa.types.is_floating(kind) and vector(pc.match_substring(text, "e+")).any():
         return rewritten(text, lambda cell: cell and cell_text(float(cell)))
     return text
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from coverage_core.readers.table.cells import Cells, Container, Wanted
 from coverage_core.readers.table.datasets import partition_values
 from coverage_core.readers.table.json_rows import JsonRows
 from coverage_core.readers.table.sheet_rows import SheetRows
-from coverage_core.readers.table.words import column_names, known_column
+from coverage_core.readers.table.words import column_names, is_side_note, left_out_headings
 from coverage_core.sheets import heading, is_workbook, text_sheet, workbook_sheets
 
 
@@ -41,11 +41,14 @@ def header(source: Source, container: Container) -> list[str]:
 
 
 def batches(source: Source, container: Container) -> Iterator[Cells]:
-    """The columns that may be ours, those in folder names included."""
+    """Yield the table's rows, with the columns that stand in folder names."""
     chosen = {heading(name) for name in source.options.columns.values() if name}
+    left_out = left_out_headings(source.options.columns)
 
+    @cache
     def wanted(name: str) -> bool:
-        return bool(known_column(name)) or heading(name) in chosen
+        """Unknown columns are read too, to see whether they hide nested content."""
+        return heading(name) in chosen or not (heading(name) in left_out or is_side_note(name))
 
     for path, cells in _own_batches(source, container, wanted):
         size = len(cells.lines)

@@ -1,4 +1,8 @@
-"""A table in a CSV, TSV or Excel file."""
+"""Reads a table in a CSV, TSV or Excel file.
+
+DuckDB's `read_csv` is four times as fast, but it rejects mixed line endings, and it does not
+tell on which line a row stood, which every message about a bad cell needs.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,6 +15,7 @@ from coverage_core.language import tr
 from coverage_core.readers.source import Source
 from coverage_core.readers.table.arrays import texts
 from coverage_core.readers.table.cells import BATCH_BYTES, BATCH_ROWS, Cells, Places, Wanted
+from coverage_core.readers.table.words import STATUS_WORDS, column_names, known_column, word
 from coverage_core.sheets import Row, Sheet, heading, is_totals
 
 
@@ -46,8 +51,8 @@ class SheetRows:
             yield _cells(flat, lines, positions, places)
 
     def _positions(self, source: Source, places: Places, wanted: Wanted) -> dict[str, int]:
-        names = [name for name in self.header if wanted(name)]
-        for name in names:
+        names = [name for name in self.header if name and wanted(name)]
+        for name in filter(known_column, names):
             if [heading(other) for other in names].count(heading(name)) > 1:
                 raise SkillcovError(
                     tr(
@@ -63,7 +68,9 @@ class SheetRows:
         width = max(index + 1 for index, name in enumerate(self.header) if name)
         most = len(self.header)
         for line, cells in self.sheet.rows(lambda line, why: places.refuse(source, line, why)):
-            if len(cells) < width or (len(cells) > most and "".join(cells[most:]).strip()):
+            if places.unfinished_line and self._may_go_on(line, cells, source, places):
+                places.note_unfinished(source, line)
+            elif len(cells) < width or (len(cells) > most and "".join(cells[most:]).strip()):
                 problem = tr(
                     "The header has {expected} cells, but this row has {found}: it is cut short, "
                     "or a cell that holds the separator lacks its quotes.",
@@ -73,6 +80,15 @@ class SheetRows:
                 places.refuse(source, line, problem)
             else:
                 yield line, cells
+
+    def _may_go_on(self, line: int, cells: list[str], source: Source, places: Places) -> bool:
+        """A last row without a line break may be cut in its last cell, unless that is harmless."""
+        if line + sum(cell.count("\n") for cell in cells) != places.unfinished_line:
+            return False
+        names = column_names(self.header, source.options.columns)
+        column = next((c for c in names if self.header[-1] in names[c]), None)
+        is_whole = column is None or (column == "status" and word(cells[-1]) in STATUS_WORDS)
+        return len(cells) < len(self.header) or not is_whole
 
 
 def _cells(flat: list[str], lines: list[int], positions: dict[str, int], places: Places) -> Cells:

@@ -9,11 +9,12 @@ import numpy as np
 from msgspec import Struct
 
 from coverage_core.language import tr
+from coverage_core.readers.identity import digest
 from coverage_core.readers.source import Source
 from coverage_core.readers.table import words
 from coverage_core.readers.table.arrays import Vector, arrow, choose, distinct_rows
 from coverage_core.readers.table.cells import Places
-from coverage_core.readers.table.identity import content_digests
+from coverage_core.readers.table.trace_ids import content_digests
 from coverage_core.readers.table.values import Rows
 from coverage_core.records import Trace, Trial
 
@@ -22,8 +23,9 @@ _NUMBERS = ("trial", "score", "timestamp", "duration_ms")
 
 
 class _Fact(Struct, gc=False):
-    """What some equal rows say. The first fields are `_TEXTS` and `_NUMBERS`."""
+    """What a row says about a test. Rows that say the same, such as its calls, share one."""
 
+    # These are `_TEXTS` and `_NUMBERS`, in their order.
     trace_id: str | None
     test_id: str | None
     outcome: str | None
@@ -38,6 +40,7 @@ class _Fact(Struct, gc=False):
     derived: bool  # the trace id is ours
     rows: int
     calls_digest: int
+    first_call: float  # its time, or NaN
     line: int
     places: Places
 
@@ -51,12 +54,17 @@ class _Refusal(Exception):
 
 
 class Trials:
+    """Collects the rows of a file, since those of one trial may stand anywhere in it."""
+
     def __init__(self, source: Source) -> None:
         self._source = source
         self._by_trace: dict[str, _Facts] = defaultdict(list)
         self._untraced: _Facts = []
+        self._has_tools = self._has_results = False
 
     def add(self, rows: Rows, derived: Vector) -> None:
+        self._has_tools |= "tool" in rows.texts
+        self._has_results |= bool(rows.has("outcome", "score").any())
         telling = np.flatnonzero(
             rows.has("test_id", "trial", "outcome", "score", "skills", "layer")
         )
@@ -78,14 +86,40 @@ class Trials:
             except _Refusal as refusal:
                 self._refuse(refusal)
         self._by_trace.clear()
+        unjudged = 0
         for test in sorted(tests):
             try:
-                yield from _records_of_test(test, tests.pop(test))
+                records = _records_of_test(test, tests.pop(test))
             except _Refusal as refusal:
                 self._refuse(refusal)
+                continue
+            for record in records:
+                if isinstance(record, Trace) and self._has_results:
+                    unjudged += 1
+                    record = _without_outcome(test, record)
+                if self._has_tools and isinstance(record, Trial):
+                    yield from _empty_trace(record)
+                yield record
+        if unjudged and not self._source.options.growing:
+            self._source.notes.append(
+                tr("Trials with no outcome, which count as errors: {count}.", count=unjudged)
+            )
 
     def _refuse(self, refusal: _Refusal) -> None:
         refusal.fact.places.refuse(self._source, refusal.fact.line, refusal.problem)
+
+
+def _without_outcome(test: str, trace: Trace) -> Trial:
+    """Where other trials have a result, one without it never finished, and must not vanish."""
+    message = tr("It has neither an outcome nor a score.")
+    return Trial(test, "error", trace.trial, None, trace.tags, trace.trace_id, message=message)
+
+
+def _empty_trace(trial: Trial) -> Iterator[Trace]:
+    """In a table with a tool column, a trial that names no tool has called none."""
+    if not trial.trace_id and trial.outcome != "skipped":
+        trial.trace_id = f"empty-{digest(trial)}"
+        yield Trace(trial.trace_id, started=trial.started)
 
 
 def _facts(rows: Rows, derived: Vector) -> Iterator[_Fact]:
@@ -98,14 +132,16 @@ def _facts(rows: Rows, derived: Vector) -> Iterator[_Fact]:
         if (known := ~np.isnan(values)).any():
             keys.append(choose(known, arrow(values).cast("string"), ""))
     first, codes = distinct_rows(keys)
-    digests = np.zeros(len(first), np.uint64)
+    digests, first_calls = np.zeros(len(first), np.uint64), np.full(len(first), np.nan)
     if len(own := np.flatnonzero(derived)):
-        np.add.at(digests, codes[own], content_digests(rows.take(own), with_query=False))
+        np.add.at(digests, codes[own], content_digests(rows.take(own)))
+        np.fmin.at(first_calls, codes[own], rows.number("timestamp")[own])
     fields: list[Any] = [
         *([v or None for v in rows.text(c).take(arrow(first)).to_pylist()] for c in _TEXTS),
         *([None if math.isnan(v) else v for v in numbers[c][first].tolist()] for c in _NUMBERS),
         *(values.tolist() for values in (is_call[first], derived[first], np.bincount(codes))),
         digests.tolist(),
+        first_calls.tolist(),
         rows.lines[first].tolist(),
         [rows.places] * len(first),
     ]
@@ -173,6 +209,7 @@ def _record(test: str, facts: _Facts) -> Trial | Trace:
             facts[0], tr("The test “{test}” has neither an outcome nor a score.", test=test)
         )
     derived = any(fact.derived for fact in facts)
+    first_calls = (fact.first_call for fact in facts if not math.isnan(fact.first_call))
     return Trial(
         test_id=test,
         outcome=_agreed(facts, "outcome"),
@@ -181,7 +218,7 @@ def _record(test: str, facts: _Facts) -> Trial | Trace:
         tags=tags,
         trace_id=trace_id,
         message="\n".join(sorted(_values(facts, "message"))) or None,
-        started=min(_values(facts, "timestamp"), default=None),
+        started=min(_values(facts, "timestamp") or first_calls, default=None),
         duration_ms=max(_values(facts, "duration_ms"), default=None),
         layer=_agreed(facts, "layer"),
         fingerprint=f"{sum(f.calls_digest for f in facts) % 2**64:016x}" if derived else None,

@@ -1,4 +1,4 @@
-"""From cells as they were typed to checked values."""
+"""Turns cells as they were typed into checked numbers, times, outcomes and statuses."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -23,10 +23,10 @@ from coverage_core.readers.table.arrays import (
     texts,
     vector,
 )
-from coverage_core.readers.table.cells import Cells, Places
+from coverage_core.readers.table.cells import Places
 from coverage_core.readers.table.moments import Moments
+from coverage_core.readers.table.naming import NamedCells
 
-_FREE_TEXT = ("query", "reply", "result", "message")
 _ROUNDED_ID = re.compile(r"\d\.\d+E\+\d\d")
 _NUMBERS: dict[str, Callable[[str], float]] = {
     "score": words.number,
@@ -76,8 +76,9 @@ class Rows:
         )
 
 
-def checked_rows(source: Source, cells: Cells, names: Mapping[str, str], moments: Moments) -> Rows:
-    checker = _Checker(cells, names, moments)
+def checked_rows(source: Source, named: NamedCells, moments: Moments) -> Rows:
+    """Return the rows that are in order, and refuse the others."""
+    cells, checker = named.cells, _Checker(named, moments)
     rows = checker.rows()
     for row, problem in sorted(checker.problems.items()):
         cells.places.refuse(source, int(cells.lines[row]), problem)
@@ -87,12 +88,11 @@ def checked_rows(source: Source, cells: Cells, names: Mapping[str, str], moments
 
 
 class _Checker:
-    def __init__(self, cells: Cells, names: Mapping[str, str], moments: Moments) -> None:
-        trimmed = {column: _trimmed(cells.columns[name], column) for column, name in names.items()}
-        self._rows = Rows(trimmed, {}, cells.lines, cells.places)
-        self._names = names
+    def __init__(self, named: NamedCells, moments: Moments) -> None:
+        self._rows = Rows(named.texts, {}, named.cells.lines, named.cells.places)
+        self._names = named.names
         self._moments = moments
-        self.problems: dict[int, str] = {}  # by row
+        self.problems = named.problems
 
     def rows(self) -> Rows:
         rows = self._rows
@@ -118,29 +118,28 @@ class _Checker:
         return rows
 
     def _settle_status(self) -> None:
-        """A status is that of a call. An error text or a false `success` make it "error"."""
+        """A call failed if any of the columns `status`, `success` and `error` says so."""
         rows = self._rows
         is_call = rows.has("tool")
         for column in rows.texts.keys() & {"status", "success"}:
             rows.texts[column] = choose(is_call, rows.texts[column], "")
         if "status" in rows.texts:
             rows.texts["status"] = self._words("status", words.STATUS_WORDS)
+        failed = np.zeros(len(rows), bool)
         if "success" in rows.texts:
-            stated = self._words("success", words.STATUS_WORDS | {"1": "ok", "0": "error"})
-            rows.texts["status"] = choose(rows.has("status"), rows.text("status"), stated)
+            stated = self._words("success", words.SUCCESS_WORDS)
+            failed |= vector(pc.starts_with(stated, "error"))
+            self._fill("status", is_call, stated)
+        if "result" in rows.texts and words.is_response(self._names["result"]):
+            self._fill("reply", ~is_call, rows.texts["result"])
         if "error" in rows.texts:
-            said, codes = self._each("error", lambda c: words.word(c) not in words.NO_ERROR_WORDS)
+            said, codes = self._each("error", words.reports_error)
             error = choose(np.array(said, bool)[codes], rows.texts["error"], "")
-            self._fill("status", is_call & filled(error), repeated("error", len(rows)))
+            failed |= is_call & filled(error)
             self._fill("result", is_call, error)
             self._fill("message", ~is_call, error)
-        if "result" in rows.texts and "status" not in self._names:
-            short = choose(
-                vector(pc.binary_length(rows.texts["result"])) < 12, rows.texts["result"], ""
-            )
-            values, codes = distinct(short)
-            failed = [words.word(value) in words.ERROR_RESULTS for value in values.to_pylist()]
-            self._fill("status", np.array(failed, bool)[codes], repeated("error", len(rows)))
+        if failed.any():
+            rows.texts["status"] = choose(failed, repeated("error", len(rows)), rows.text("status"))
 
     def _fill(self, column: str, where: Vector, values: pa.Array) -> None:
         rows = self._rows
@@ -225,9 +224,3 @@ class _Checker:
     def _flag(self, rows: Vector, problem: str) -> None:
         for row in np.flatnonzero(rows).tolist():
             self.problems.setdefault(row, problem)
-
-
-def _trimmed(cells: pa.Array, column: str) -> pa.Array:
-    cells = pc.utf8_trim_whitespace(cells)
-    blanks = words.NULLS if column in _FREE_TEXT else words.BLANKS
-    return choose(~vector(pc.is_in(cells, value_set=texts(blanks))), cells, "")

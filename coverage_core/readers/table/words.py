@@ -6,10 +6,12 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
+from coverage_core import failures
+from coverage_core.readers.values import parsed
 from coverage_core.records import Layer, Outcome, Status
 from coverage_core.sheets import heading, without_remark
 
-# Of two names for one column, the earlier wins.
+# The more usual names come first.
 _COLUMN_NAMES = {
     "trace_id": "trace conversation_id session_id thread_id chat_id dialog_id dialogue_id "
     "episode_id request_id session 追踪id 跟踪id 链路id 轨迹id 会话id 对话id 会话编号 对话编号 "
@@ -18,13 +20,15 @@ _COLUMN_NAMES = {
     "工具 工具名 工具名称 调用工具 函数名 函数名称 函数 接口名 接口名称 接口",
     "calls": "tool_calls tools_called called_tools tools_used actual_tools tool_sequence "
     "function_calls 工具调用 调用链 工具调用链 实际调用工具",
+    "call_id": "tool_call_id tool_use_id span_id 调用id",
     "args": "arguments tool_args tool_arguments tool_input tool_params tool_parameters "
-    "function_args function_arguments args_json arguments_json params parameters "
+    "function_args function_arguments args_json arguments_json params parameters input_parameters "
     "参数 入参 工具参数 调用参数 请求参数 输入参数",
-    "status": "tool_status call_status status_code http_status test_status "
+    "status": "tool_status call_status status_code http_status "
     "调用状态 工具状态 状态 执行状态 状态码",
     "success": "is_success succeeded successful ok 是否成功",
-    "error": "is_error has_error tool_error error_message error_msg exception "
+    "error": "is_error has_error tool_error error_message error_msg exception errors err errored "
+    "error_type error_code error_text is_failed timed_out 错误码 是否失败 是否错误 "
     "错误 错误信息 异常 异常信息 报错",
     "timestamp": "started_at start_time started called_at created_at event_time datetime "
     "date_time ts time date 时间戳 时间 调用时间 开始时间 执行时间 创建时间 日期",
@@ -35,14 +39,14 @@ _COLUMN_NAMES = {
     "测试名称 测试用例 用例 测试",
     "trial": "trial_id trial_number trial_no trial_index repeat repetition epoch iteration "
     "试次 试验 试验序号 试验编号 试验次数 轮次 第几次",
-    "outcome": "test_outcome test_result verdict pass_fail passed is_passed is_pass pass "
-    "测试结果 用例结果 是否通过 测试结论 结论 测试状态 通过",
+    "outcome": "test_outcome test_result test_status verdict pass_fail passed is_passed is_pass "
+    "pass 测试结果 用例结果 是否通过 测试结论 结论 测试状态 通过",
     "score": "reward 得分 分数 评分",
     "skills": "skill skill_ids skill_id skill_tags tags tag 技能 技能id 技能编号 技能标签 "
     "关联技能 覆盖技能 标签",
     "result": "tool_result tool_output tool_response output 结果 执行结果 调用结果 返回结果 "
     "返回值 工具结果 输出",
-    "reply": "answer final_answer agent_reply agent_response response 回复 回答 答复",
+    "reply": "answer final_answer agent_reply agent_response 回复 回答 答复",
     "message": "failure_message failure_reason reason 失败原因 失败信息 原因",
     "duration_ms": "latency_ms elapsed_ms 耗时ms 耗时毫秒",
     "model": "model_name llm 模型 模型名称",
@@ -70,44 +74,92 @@ _OUTCOMES: dict[Outcome, str] = {
     "skipped": "skipped skip ignored disabled pending todo blocked notrun notexecuted untested "
     "跳过 已跳过 忽略 未执行 未运行 未测试 未测 阻塞",
 }
-_STATUSES: dict[Status | None, str] = {
-    "ok": f"{_FINE} {_TEST_PASSED} done complete completed finished 完成 已完成 调用成功",
-    "error": f"{_FAILED} {_BROKEN} cancelled canceled aborted denied rejected refused blocked "
-    "ratelimited notfound invalid 取消 已取消 拒绝 调用失败",
-    None: "unknown unset pending running inprogress 未知 进行中",
-}
 _LAYERS: dict[Layer, str] = {
     "unit": "unit 单元 单元测试",
     "integration": "integration 集成 集成测试",
     "e2e": "e2e endtoend 端到端 端到端测试",
 }
 OUTCOME_WORDS = {word: outcome for outcome, words in _OUTCOMES.items() for word in words.split()}
-STATUS_WORDS = {word: status for status, words in _STATUSES.items() for word in words.split()}
-STATUS_WORDS.update((str(code), "ok" if code < 400 else "error") for code in range(200, 600))
+STATUS_WORDS: dict[str, Status | None] = (
+    dict.fromkeys(f"{_FINE} {_TEST_PASSED}".split(), "ok")
+    | dict.fromkeys(_FAILED.split(), "error")
+    | failures.STATUS_WORDS
+)
+SUCCESS_WORDS: dict[str, Status | None] = STATUS_WORDS | {"1": "ok", "0": "error"}
 LAYER_WORDS = {word: layer for layer, words in _LAYERS.items() for word in words.split()}
 PASS_WORDS = frozenset(_TEST_PASSED.split())  # said of tests, hardly ever of calls
 FINE_WORDS = frozenset(_FINE.split())
-ERROR_RESULTS = frozenset([*_BROKEN.split(), "failed", "fail", "failure", "失败"])
-NO_ERROR_WORDS = frozenset(["", "false", "no", "0", "{}", "[]", "否", "无"])
 # How databases, pandas and people write an empty cell.
 NULLS = ("NULL", "null", "NaN", "nan", "NaT", "NA", "N/A", "#N/A", "<NA>", "\\N")
 BLANKS = (*NULLS, "None", "none", "n/a", "-", "—")
 
+# What these hold depends on whether the table has calls.
+_REQUEST_NAMES = ("request", "input", "请求", "输入")
+_RESPONSE_NAMES = ("response", "响应")
+# Columns that describe a row, and that are not expected to hide calls, however nested they are.
+_SIDE_NOTE = re.compile(
+    r"(meta|metadata|labels|usage|tokenusage|context|headers|user|extra|metrics|config|env)$"
+    r"|expected|reference|groundtruth|期望|预期|元数据"
+)
+_EXPECTED_CALLS = re.compile(
+    r"(expected|reference|gold|target|groundtruth|期望|预期).*"
+    r"(tool|call|function|trajectory|action|工具|调用)"
+)
 
-def column_names(header: Iterable[str], chosen: Mapping[str, str]) -> dict[str, str]:
-    """Our name for each column that is understood -> its name in the header."""
-    names = list(header)
-    found = {}
+
+def column_names(
+    header: Iterable[str], chosen: Mapping[str, str], has_calls: bool = False
+) -> dict[str, list[str]]:
+    """Return, under our name for each column, its names in the header, the most usual first."""
+    left_out = left_out_headings(chosen)
+    names = [name for name in header if not left_out or heading(name) not in left_out]
+    found: dict[str, list[str]] = {}
     for column, wanted in chosen.items():
-        alike = [name for name in names if wanted and heading(name) == heading(wanted)]
-        if alike:
-            found[column] = wanted if wanted in alike else alike[0]
-    taken = set(found.values())
-    for (_, column), name in sorted((known, n) for n in names if (known := known_column(n))):
+        if alike := [name for name in names if wanted and heading(name) == heading(wanted)]:
+            found[column] = [wanted if wanted in alike else alike[0]]
+    settled = {*found, *(column for column, wanted in chosen.items() if not wanted)}
+    taken = {name for (name,) in found.values()}
+
+    def add(column: str, name: str) -> None:
         # A trace may also be its own test.
-        if (name not in taken or column == "trace_id") and chosen.get(column) != "":
-            found.setdefault(column, name)
+        if column not in settled and (name not in taken or column == "trace_id"):
+            found.setdefault(column, []).append(name)
+
+    for (_, column), name in sorted((known, n) for n in names if (known := known_column(n))):
+        add(column, name)
+    if "tool" in found:
+        found.pop("calls", None)
+    has_calls = has_calls or "tool" in found
+    responses_are_results = has_calls and "result" not in found
+    for name in names:
+        if _heading(name) in _REQUEST_NAMES and (has_calls or len(found) > 1):
+            add("args" if has_calls else "query", name)
+        elif _heading(name) in _RESPONSE_NAMES:
+            add("result" if responses_are_results else "reply", name)
     return found
+
+
+def left_out_headings(chosen: Mapping[str, str]) -> set[str]:
+    """Return the table's own columns that `--column NAME=` leaves out."""
+    return {heading(name) for name, to in chosen.items() if not to and name not in COLUMNS}
+
+
+def is_side_note(name: str) -> bool:
+    """Tell whether a column only describes its row, as `metadata` does."""
+    return bool(_SIDE_NOTE.match(heading(name))) and not known_column(name)
+
+
+def names_expected_calls(name: str) -> bool:
+    """Tell whether a column holds the calls that a test expects."""
+    return bool(_EXPECTED_CALLS.match(heading(name)))
+
+
+def is_response(name: str) -> bool:
+    """Tell whether a column holds a tool's result on a call's row, and else the agent's reply."""
+    return heading(name) in _RESPONSE_NAMES
+
+
+_heading = lru_cache(maxsize=4096)(heading)
 
 
 @lru_cache(maxsize=4096)
@@ -123,6 +175,12 @@ def word(cell: str) -> str:
     text = unicodedata.normalize("NFKC", cell).casefold().removesuffix(".0")
     text = re.sub(r"(?<=\w)[\s_-]+(?=\w)|[\s\ufe0f]|[.!。]$", "", text)
     return text.strip("✓✔✅√✗✘❌×⏭⚠") or text
+
+
+def reports_error(cell: str) -> bool:
+    """Tell whether a cell of an `error` column reports one. `{"code": null}` and `200` do not."""
+    is_fine = word(cell) in ("0", "200", "success", "成功", "正常")
+    return not is_fine and failures.tells_of_error(parsed(cell))
 
 
 def number(cell: str) -> float:

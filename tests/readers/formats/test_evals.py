@@ -127,6 +127,24 @@ def test_inspect_events_add_the_calls_of_sub_agents_but_not_of_graders(read_log,
     ]
 
 
+def test_an_unscored_inspect_sample_is_not_left_out(read_log, logs):
+    (log,) = logs["inspect"]()
+    unscored = log["samples"][0] | {"id": 8, "scores": None}
+    log["samples"].insert(0, unscored)
+    assert sorted(read_log(log).outcomes) == [("trains/7", "passed"), ("trains/8", "error")]
+    log["eval"]["scorers"] = [{"name": "match"}]
+    assert read_log(log | {"samples": [unscored]}).outcomes == [("trains/8", "error")]
+
+
+@pytest.mark.parametrize(("stated", "total"), [(10, 115), (110, 115)], ids=["apart", "included"])
+def test_inspect_counts_cached_tokens_once(read_log, logs, stated, total):
+    (log,) = logs["inspect"]()
+    usage = {"input_tokens": stated, "output_tokens": 5, "total_tokens": total}
+    usage |= {"input_tokens_cache_read": 70, "input_tokens_cache_write": 30}
+    log["samples"][0]["model_usage"] = {"m": usage}
+    assert read_log(log).traces[0].input_tokens == 110
+
+
 def test_an_unfinished_inspect_log_is_partial(read_log, logs):
     read = read_log(logs["inspect"]()[0] | {"status": "cancelled", "samples": None})
     assert read.runs[0].partial == "cut-short"
@@ -144,7 +162,7 @@ def test_promptfoo_rows(read_log):
     names = [f"trains ({provider})" for provider in "abc"]
     assert read.outcomes == list(zip(names, ["passed", "failed", "error"], strict=True))
     assert (read.trials[0].tags, read.traces) == (["S1"], [])
-    assert "tags are believed" in read.notes
+    assert "have no trace" in read.notes
 
 
 def test_a_shortened_promptfoo_name_holds_no_part_of_a_number(read_log):
@@ -157,6 +175,25 @@ def test_promptfoo_holds_silence_against_a_provider_that_records_calls(read_log)
     called = {"output": [{"function": {"name": "search", "arguments": "{}"}}]}
     read = read_log([row(response=called), row(response={"output": "I would rather not."})])
     assert [len(trace.calls) for trace in read.traces] == [1, 0]
+
+
+def test_promptfoo_calls_that_are_joined_with_text(read_log):
+    item = {"type": "function_call", "call_id": "a", "name": "lookup", "arguments": "{}"}
+    block = {"type": "tool_use", "id": "b", "name": "refund", "input": {"n": 1}}
+    outputs = [f"{json.dumps(item)}\n{json.dumps(item)}", f"Let me check.\n\n{json.dumps(block)}"]
+    read = read_log([row(response={"output": output}) for output in [*outputs, '{"a": 1}\nDone']])
+    assert [([call.tool for call in t.calls], t.reply) for t in read.traces] == [
+        (["lookup", "lookup"], None),
+        (["refund"], "Let me check."),
+        ([], '{"a": 1}\nDone'),
+    ]
+
+
+def test_results_without_a_verdict_are_errors(read_log, logs):
+    (report,) = logs["skill_eval"]()
+    report["trials"][0]["reward"] = None
+    for log in (report, row(success=None), logs["tau_bench"]()[0] | {"reward": None}):
+        assert [trial.outcome for trial in read_log(log).trials] == ["error"]
 
 
 def test_promptfoo_with_fewer_rows_than_it_counts_is_partial(read_log):

@@ -79,6 +79,12 @@ def test_what_pytest_really_writes(read_log, write, tmp_path):
         ('status="notrun">', "skipped", False),
         ('status="run" result="skipped">', "skipped", False),
         ('status="fail">', "failed", False),
+        ('><skipped type="XFAIL" message="expected failure: known"/>', "failed", False),
+        ('><skipped type="pytest.skip" message="xfail later"/>', "skipped", False),
+        ('><properties><property name="fail" value=""/></properties>', "failed", False),
+        ("><system-out>[[ATTACHMENT|out/t/error-context.md]]</system-out>", "passed", True),
+        ("><system-out>[[ATTACHMENT|out/t-retry1/trace.zip]]</system-out>", "passed", True),
+        ("><system-out>[[ATTACHMENT|out/t/video.webm]]</system-out>", "passed", False),
     ],
 )
 def test_outcomes(read_log, case, outcome, retried):
@@ -90,14 +96,61 @@ def test_outcomes(read_log, case, outcome, retried):
     ("counter", "expected"),
     [
         ('tests="1"', [("t", "passed", True)]),
-        ('tests="2"', [("t", "failed", False), ("t #2", "passed", False)]),
-        ("", [("t", "failed", False), ("t #2", "passed", False)]),
+        ('tests="2"', [("t", "failed", False), ("t #2", "passed", True)]),
+        ("", [("t", "failed", False), ("t #2", "passed", True)]),
     ],
 )
 def test_the_counter_tells_retries_from_namesakes(read_log, counter, expected):
     cases = '<testcase name="t"><failure/></testcase><testcase name="t"/>'
     trials = read_log(f"<testsuite {counter}>{cases}</testsuite>").trials
     assert [(trial.test_id, trial.outcome, trial.retried) for trial in trials] == expected
+
+
+def case(*properties, name="t", body=""):
+    listed = "".join(f'<property name="{key}" value="{value}"/>' for key, value in properties)
+    return f'<testcase name="{name}"><properties>{listed}</properties>{body}</testcase>'
+
+
+def test_retries_that_only_a_glob_tags_verify_nothing(skillcov, write):
+    write("skills.yaml", "skills: [{id: refund, tests: ['*refunds*']}]")
+    cases = "".join(case(name="refunds()", body=body) for body in ("<failure/>", "<failure/>", ""))
+    path = write("r.xml", f'<testsuite tests="3">{cases}</testsuite>')
+    assert skillcov("report", path, "--format", "json").json()["skills"][0]["state"] == "flaky"
+
+
+@pytest.mark.parametrize(
+    ("root", "properties", "retried"),
+    [
+        ("", [("trace_id", "a"), ("trace_id", "b")], True),
+        ("", [("trace_id", "b"), ("trace_id", "b")], False),
+        ("vitest tests", [("skill", "S1"), ("trace_id", "b"), ("skill", "S1")], True),
+        ("", [("skill", "S1"), ("trace_id", "b"), ("skill", "S1")], False),
+    ],
+)
+def test_properties_that_each_attempt_wrote(read_log, root, properties, retried):
+    xml = f'<testsuites name="{root}"><testsuite>{case(*properties)}</testsuite></testsuites>'
+    assert [(t.retried, t.trace_id) for t in read_log(xml).trials] == [(retried, "b")]
+
+
+def test_the_confirm_mark(read_log):
+    cases = case(("skillcov_confirm", "false")) + case(name="u")
+    assert [t.confirm for t in read_log(f"<testsuite>{cases}</testsuite>").trials] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "partial"),
+    [
+        ("tests.test_b", '<error message="collection failure"/>', "cut-short"),
+        ("a.test.js", '<failure message="Cannot find module"/>', "cut-short"),
+        ("initializationError", "<failure/>", "cut-short"),
+        ("TestMain", '<failure message="Failed">FAIL app [build failed]</failure>', "cut-short"),
+        ("t", '<failure message="internal error in the tool"/>', None),
+    ],
+)
+def test_tests_that_never_loaded_cut_the_run_short(read_log, name, body, partial):
+    suite = f'<testsuite name="a.test.js">{case(name=name, body=body)}</testsuite>'
+    read = read_log(f'<testsuites name="vitest tests">{suite}</testsuites>')
+    assert read.runs[0].partial == partial
 
 
 def test_nameless_cases_count(read_log):

@@ -63,7 +63,7 @@ def gemini(id, tool, status="success", **call):
 
 def test_a_gemini_journal_is_replayed(read_log):
     journal = [HEADER, gemini("1", "a", "executing"), gemini("2", "b"), gemini("3", "c")]
-    assert read_log(journal).steps == [("a", None), ("b", "ok"), ("c", "ok")]
+    assert read_log(journal).steps == [("a", "error"), ("b", "ok"), ("c", "ok")]
     journal += [gemini("1", "a", "cancelled"), {"$set": {"lastUpdated": "x"}}, {"$rewindTo": "2"}]
     assert read_log(journal).steps == [("a", "error")]
     journal.append({"$set": {"messages": [gemini("9", "activate_skill", args={"name": "pdf"})]}})

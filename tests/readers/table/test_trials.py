@@ -14,10 +14,42 @@ def test_values_may_stand_on_any_one_row_of_a_trace(read):
     assert [trace["trace_id"] for trace in found.traces] == ["t1"]
 
 
-def test_a_trace_without_calls_differs_from_no_trace(read):
-    found = read("test_id,outcome,trace_id,tool\na,passed,t1,\nb,passed,,\n")
-    assert [trial.trace_id for trial in found.trials] == ["t1", None]
-    assert (len(found.traces), found.calls) == (1, [])
+def test_a_tool_column_gives_every_trial_a_trace(read):
+    found = read("test_id,outcome,trace_id,tool\na,passed,t1,\nb,passed,,\nb,passed,,\n")
+    traces = [trace["trace_id"] for trace in found.traces] + [t.trace_id for t in found.labels]
+    assert [trial.trace_id for trial in found.trials] == traces
+    assert (len(set(traces)), found.calls) == (3, [])
+    assert read("test_id,outcome\nb,passed\n").trials[0].trace_id is None
+
+
+def test_a_trial_without_an_outcome_is_an_error(read):
+    found = read("test_id,trial,outcome,tool\na,1,passed,x\na,2,,x\nb,1,,x\n")
+    assert found.outcomes == [("a", "passed"), ("a", "error"), ("b", "error")]
+    assert found.source.notes == ["Trials with no outcome, which count as errors: 2."]
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("10:00:00,passed,x 10:00:20,passed,y", [("passed", "xy")]),
+        ("10:00:00,,x 10:00:20,passed,", [("passed", "x")]),
+        ("11:00:00,passed,y 10:00:00,passed,x", [("passed", "x"), ("passed", "y")]),
+        ("10:00:00,passed,x 10:01:00,failed,y", [("passed", "x"), ("failed", "y")]),
+        ("10:00:00,passed,x 10:30:00,passed,", [("passed", "x"), ("passed", "")]),
+        ("10:00:00,,x 10:00:05,,y 10:00:09,failed, 12:00:00,passed,z",
+         [("failed", "xy"), ("passed", "z")]),
+        ("10:00:00,,x 12:00:00,passed,y", [("error", "x"), ("passed", "y")]),
+    ],
+)  # fmt: skip
+def test_dated_executions_are_separate_trials(read, rows, expected):
+    lines = "".join(f"a,2026-03-01 {row}\n" for row in rows.split())
+    found = read(f"test_id,time,outcome,tool\n{lines}")
+    trials = [
+        (t.outcome, "".join(c["tool"] for c in found.calls if c["trace_id"] == t.trace_id))
+        for t in found.trials
+    ]
+    assert sorted(trials) == sorted(expected)
+    assert all(trial.started for trial in found.trials if trial.outcome != "error")
 
 
 def test_repeated_results_are_separate_trials(read):
@@ -57,10 +89,7 @@ def test_derived_trace_ids_survive_growth(read):
 
 
 def test_rows_without_any_id_are_traces_of_their_own(read):
-    before = [trace["trace_id"] for trace in read("tool\nx\nx\n").traces]
-    after = [trace["trace_id"] for trace in read("tool\ny\nx\nx\nx\n").traces]
-    assert len(set(after)) == 4
-    assert after[1:3] == before
+    assert len({trace["trace_id"] for trace in read("tool\ny\nx\nx\nx\n").traces}) == 4
 
 
 @pytest.mark.parametrize(
@@ -84,6 +113,9 @@ def test_rows_without_any_id_are_traces_of_their_own(read):
         ("test_id,tool,status\na,x,ok\na,,passed\n", "--column outcome=status"),
         ("trace_id,tool\n1.23457E+17,x\n", "line 2: .*lost its digits"),
         ("tool,Tool\nx,y\n", "two columns"),
+        ("tool,tool_name\nx,x\nx,y\n", "line 3: .*“tool” and “tool_name” disagree"),
+        ("test_id,outcome,verdict\na,passed,failed\n", "disagree.*--column outcome=outcome"),
+        ('{"trace_id": "a", "traceId": "b", "tool": "x"}', "disagree"),
     ],
 )
 def test_nothing_doubtful_becomes_a_pass(read, text, message):
@@ -100,7 +132,15 @@ def test_nothing_doubtful_becomes_a_pass(read, text, message):
         ("test_id,tool,status\na,x,failed\nb,x,passed\n", ["failed", "passed"], [None, None]),
         ("test_id,tool,status\na,x,success\nb,x,failed\n", [], ["ok", "error"]),
         ("test_id,tool,status,result\na,x,ok,fail\n", ["failed"], ["ok"]),
-        ("test_id,tool,result\na,x,3 trains\nb,x,error\n", [], [None, "error"]),
+        ("test_id,tool,result\na,x,3 trains\nb,x,error\n", [], [None, None]),
+        ("test_id,tool,status,tool_status\na,x,passed,error\n", ["passed"], ["error"]),
+        ("test_id,outcome,passed\na,passed,true\nb,skipped,false\n", ["passed", "skipped"], []),
+        ("tool,status\nx,pending\nx,Denied\nx,cancelled\nx,timed_out\n", [], ["error"] * 4),
+        ("tool,is_error,error\nx,true,\nx,false,boom\nx,false,\n", [], ["error", "error", None]),
+        ("tool,status,error\nx,ok,boom\nx,ok,{}\n", [], ["error", "ok"]),
+        ("tool,status,success\nx,completed,0\nx,failed,1\n", [], ["error", "error"]),
+        ("tool,status,status_code\nx,done,503\nx,done,200\n", [], ["error", "ok"]),
+        ("tool,error_code\nx,0\nx,200\nx,E42\n", [], [None, None, "error"]),
         ("test_id,status,score\na,success,0.1\n", [None], []),
         ("tool,outcome\nx,success\nx,failure\n", [], ["ok", "error"]),
         ("tool,status\nx,200\nx,503\nx,Timed out\nx,\n", [], ["ok", "error", "error", None]),
