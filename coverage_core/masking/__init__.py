@@ -127,8 +127,10 @@ class Masker:
         text = _spelled(value)
         if not text or masks.ONLY_A_MASK.fullmatch(text):
             return value
-        kind = next((f.kind for f in holder if f.holds_text and f.accepts(text)), None)
         masked = self.text(text)
+        # The masked text is judged too, or masking it again could hide more.
+        fitting = (f for f in holder if f.holds_text and (f.accepts(text) or f.accepts(masked)))
+        kind = next((field.kind for field in fitting), None)
         if kind is None:
             is_spared = text.isdecimal() and _is_plain_number(key, masked)
             return value if masked == text or (is_spared and self._extra(text) == text) else masked

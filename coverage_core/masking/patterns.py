@@ -165,7 +165,7 @@ SECRETS = (
     Pattern("key", _ARGUMENT, f"redis-cli{_OTHER_ARGUMENTS}-a +"),
     Pattern("key", _ARGUMENT, rf"curl{_OTHER_ARGUMENTS}(?:-u|--user)[ =]?{_QUOTE}[^\s:<]*:"),
     Pattern("key", _ARGUMENT, "aws_(?:secret_access_key|session_token) +", _has_digit_or_is_long),
-    Pattern("key", _BARE, """(?:^|[ "';&?])(?:pass=|--pass[ =])""", names.looks_secret),
+    Pattern("key", _BARE, r"""(?:^|[\n "';&?])(?:pass=|--pass[ =])""", names.looks_secret),
     Pattern("key", _QUOTED, "(?i:identified by|with password) +|PASSWORD +"),
     *(pattern for field in names.SECRET_FIELDS for pattern in _settings(field)),
     Pattern(  # in a sentence, only what cannot be a word

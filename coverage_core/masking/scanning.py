@@ -6,7 +6,7 @@ from the same text, so the quick pass cannot miss what a pattern would match.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -18,6 +18,7 @@ _WITHOUT_NUMBERS = (*patterns.SECRETS, patterns.EMAIL, *patterns.PEOPLE)
 _PATTERNS = (*_WITHOUT_NUMBERS, *patterns.NUMBERS)
 _OPENING_QUOTE = re.compile(r"""\\?["']""")
 _LONGEST_MASK = 60
+_AT_ONCE = 8  # most texts hold nothing, and calling RE2 costs more than reading a short one
 
 # Text in which a value may be spelled in another way than the patterns will see it: with an
 # escape, with look-alike characters, or as a JSON number with an exponent.
@@ -27,14 +28,19 @@ _OUTLINES = (
     *(field.in_json for field in field_names.FIELDS),
     f'{field_names.OF_A_PERSON.pattern}"',
     *_DISGUISED,
-    "^",  # always found, so that an empty answer can only mean that RE2 gave up
+    r"\A",  # always found, so that an empty answer can only mean that RE2 gave up
 )
 _NOTHING = [len(_OUTLINES) - 1]
 
 
-def may_change(texts: Iterable[bytes]) -> list[bool]:
+def may_change(texts: Sequence[bytes]) -> list[bool]:
     """For each text or undecoded JSON, return false only if no built-in rule can change it."""
-    return [found != _NOTHING for found in map(_outline_set().Match, texts)]
+    find, answers = _outline_set().Match, [False] * len(texts)
+    for start in range(0, len(texts), _AT_ONCE):
+        batch = texts[start : start + _AT_ONCE]
+        if find(b"\n".join(batch)) != _NOTHING:
+            answers[start : start + _AT_ONCE] = [find(text) != _NOTHING for text in batch]
+    return answers
 
 
 def scanned(text: str, numbers: bool, mask: Callable[[str, str], str]) -> str:
@@ -66,7 +72,7 @@ def _outline_set() -> Any:
     options.max_mem = 64 * 2**20  # with the 8 MB that Arrow gives RE2, it is 100 times slower
     outlines = re2.Set.SearchSet(options)
     for outline in _OUTLINES:
-        outlines.Add(outline)
+        outlines.Add(f"(?m){outline}")  # so that a text is found as a line of a batch too
     outlines.Compile()
     return outlines
 

@@ -19,7 +19,8 @@ PIECES = [
     "%40", "Bearer ", "Basic ", "sk-", "example.com", "bob", "abcdef123456", "中文中文中文",
     "13800138000", "138", "0013", "8000", "202", "555", "0143", "4111", "1111 1111 1111", "１３８",
     "5550143", "11010519491231002X", "2026-01-31", "EMP-7", "<email:3fa1>",
-    "<token:hidden>", "Testa Exampleton", "9 Sample Lane", "GB82WEST12345698765432", "07700 900 125",
+    "<token:hidden>", "Testa Exampleton", "9 Sample Lane", "GB82WEST12345698765432",
+    "07700 900 125",
     "mysql -p", "--", ";", "</",
 ]  # fmt: skip
 texts = st.lists(st.sampled_from(PIECES), max_size=7).map("".join)
@@ -82,7 +83,7 @@ def test_the_quick_pass_finds_whatever_a_pattern_can_match(pattern, data):
     """The texts are drawn from the patterns, so a new pattern is covered without a new example."""
     text = data.draw(st.from_regex(re.compile(pattern.outline, re.A), fullmatch=True))
     forms = [text, json.dumps([text], ensure_ascii=False), json.dumps({text: 1})]
-    assert all(scanning.may_change(form.encode() for form in forms))
+    assert all(scanning.may_change([form.encode() for form in forms]))
 
 
 @pytest.mark.parametrize("field", field_names.FIELDS, ids=lambda field: field.kind)
