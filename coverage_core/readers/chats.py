@@ -8,22 +8,31 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from coverage_core.language import tr
+from coverage_core.readers.blocks import grounding_in
 from coverage_core.readers.grouping import by_trace
-from coverage_core.readers.identity import Occurrences, digest
+from coverage_core.readers.identity import Occurrences
 from coverage_core.readers.json_documents import converted, decode, each
 from coverage_core.readers.labels import label, result_in
-from coverage_core.readers.messages import Message, is_message, tokens_of, trace_of
+from coverage_core.readers.messages import (
+    Message,
+    is_message,
+    is_pydantic_message,
+    tokens_of,
+    trace_of,
+)
 from coverage_core.readers.source import BadRecord, Record, Source
 from coverage_core.readers.times import parse_time
-from coverage_core.readers.values import Json, first, mapping, mappings, parsed, text, total
-from coverage_core.records import Trace, Trial
+from coverage_core.readers.values import Json, dig, first, mapping, mappings, parsed, text, total
+from coverage_core.records import Call, Trace, Trial
 
 _LISTS = ("messages", "contents", "conversation", "history", "traj")
 _EXCHANGE = ("request", "response", "body")
+_BEDROCK_BODIES = (("input", "inputBodyJson"), ("output", "outputBodyJson"))
 _WRAPPERS = ("data", "conversations", "traces", "results", "items")
+_LONGEST_PAUSE = 6 * 3600  # after this many seconds, an id has come back for another conversation
 _UNLABELLED = "[null,null,null]"
 _OPENING_ITEMS = ("reasoning", "item_reference", "compaction", "mcp_list_tools")
 _THREAD_KEYS = ("trace_id", "conversation_id", "session_id", "thread_id")
@@ -51,12 +60,17 @@ class _Chat(Struct, omit_defaults=True, gc=False):
     skills: Any = None
     outcome: Any = None
     score: Any = None
-    choices: Any = None  # these two may hold further messages
+    choices: Any = None  # these may hold further messages
     response: Any = None
+    candidates: Any = None
+    output: Any = None
+    previous_response_id: Any = None
+    conversation: Any = None  # OpenAI's id for one that it keeps
+    interrupts: Any = field(default=None, name="__interrupt__")  # LangGraph waits for a person
 
 
 def messages_in(record: object) -> list[Json]:
-    """The messages of one conversation, wherever the record keeps them."""
+    """Return the messages of one conversation, wherever the record keeps them."""
     if isinstance(record, list):
         return mappings(record) if any(map(is_message, record[:20])) else []
     if not isinstance(record, dict):
@@ -67,37 +81,53 @@ def messages_in(record: object) -> list[Json]:
     found = found or messages_in(record.get("input")) + messages_in(record.get("output"))
     choices = mappings(first(record, "choices", "candidates"))[:1]
     later = [first(choice, "message", "content") for choice in choices]
-    for part in (*later, *(record.get(key) for key in _EXCHANGE)):
+    later += [dig(record, "output", "message"), *_exchange_in(record)]
+    for part in later:
         found += [] if (more := messages_in(part)) == found[-len(more) :] else more
-    prompt = record.get("input") or mapping(record.get("request")).get("input")
+    if found and choices:
+        found += grounding_in(choices[0])
+    asked = mapping(record.get("request")) | record
+    prompt = asked.get("input") or asked.get("contents")
     if found and isinstance(prompt, str) and all(m.get("role") != "user" for m in found):
         found.insert(0, {"role": "user", "content": prompt})
     return found
 
 
 def wrapped_in(record: object) -> list[Any]:
-    """The conversations in a record that is not one itself."""
+    """Return the conversations in a record that is not one itself."""
     held = first(record, *_WRAPPERS) if isinstance(record, dict) else record
     return held if isinstance(held, list) else []
 
 
-def read_chats(source: Source) -> Iterator[Record]:
+def read_chats(source: Source, cumulative: bool = False) -> Iterator[Record]:
+    """Yield a file's conversations, and the results that stand beside them.
+
+    If tokens are `cumulative`, a record that restates a conversation restates its tokens too.
+    """
     reader = _Reader(source)
+    held: dict[str | None, list[Trace | Trial]] = defaultdict(list)
     for group in by_trace(source, converted(source, reader.record, bytes)):
-        if len(group) > 1:
-            yield from _without_repeats([part for part in group if isinstance(part, Trace)])
-            group = [result for result in group if isinstance(result, Trial)]
-        yield from group
+        if (trace_id := group[0].trace_id) in reader.chains_with_calls:
+            held[trace_id] += group  # the answer to a call may come much later in the file
+        else:
+            reader.unanswered.pop(trace_id, None)
+            yield from _without_repeats(group, cumulative) if len(group) > 1 else group
+    for group in held.values():
+        yield from _without_repeats(group, cumulative)
     yield from each(source, "messages", reader.threads.values(), reader.thread)
 
 
 def if_no_calls() -> str:
+    """Say what to export, to a user whose chats hold no calls."""
     return tr("Export whole conversations, with the assistant's tool calls and their results.")
 
 
 class _Reader:
     def __init__(self, source: Source) -> None:
         self.threads: dict[str | None, list[Json]] = defaultdict(list)  # one message a record
+        self.unanswered: dict[str | None, dict[str | None, Call]] = {}  # by trace, then call id
+        self.chains_with_calls: set[str] = set()
+        self._chains: dict[str, str] = {}  # the trace that each response of OpenAI belongs to
         self._source, self._zone = source, source.options.zone
         self._ids = Occurrences()
         self._thread: str | None = None  # a message that names none goes on with the latest
@@ -106,7 +136,8 @@ class _Reader:
     def record(self, raw: bytes) -> list[Trace | Trial]:
         try:
             chat = decode(raw, _Chat)
-            if chat.messages and not (chat.choices or chat.response):
+            has_more = chat.choices or chat.response or chat.candidates or chat.output
+            if chat.messages and not (has_more or chat.messages[0].kind):
                 return self._conversation(chat)
         except msgspec.ValidationError:
             pass  # another shape, or a mistake that the general way reports
@@ -116,9 +147,9 @@ class _Reader:
         opening = messages[0]
         chat = _chat_of(opening, messages)
         chat.trace_id = first(opening, *_THREAD_KEYS)
-        if chat.trace_id is None and opening.get("timestamp"):  # an id that survives growth
-            chat.trace_id = digest(opening)
-        chat.id = chat.usage = chat.timestamp = None
+        chat.id = chat.timestamp = None
+        if not is_pydantic_message(opening):
+            chat.usage = None
         return self._conversation(chat)
 
     def _any_shape(self, record: Any) -> list[Trace | Trial]:
@@ -127,7 +158,8 @@ class _Reader:
             if key != _UNLABELLED or self._thread is None:
                 self._thread = key
             # An API response is a conversation of its own, unless it answers earlier messages.
-            if self._thread in self.threads or record.keys().isdisjoint(("usage", "stop_reason")):
+            is_response = "usage" in record or "stop_reason" in record
+            if self._thread in self.threads or not is_response or is_pydantic_message(record):
                 self.threads[self._thread].append(record)
                 return []
         held = wrapped_in(record)
@@ -149,11 +181,18 @@ class _Reader:
 
     def _conversation(self, chat: _Chat) -> list[Trace | Trial]:
         self._begun = True
-        trace = trace_of(chat.messages, self._zone)
-        if not (trace.turns or trace.calls or all(m.role or m.type for m in chat.messages)):
-            raise BadRecord(tr("there are no chat messages in this record."))
         metadata = mapping(chat.metadata)
-        trace.trace_id = self._trace_id(chat, metadata)
+        trace_id = self._known_id(chat, metadata)
+        trace = trace_of(chat.messages, self._zone, earlier=self.unanswered.get(trace_id))
+        if not (
+            trace.turns or trace.calls or all(m.role or m.type or m.kind for m in chat.messages)
+        ):
+            raise BadRecord(tr("there are no chat messages in this record."))
+        trace.trace_id = trace_id or self._new_id(chat)
+        if trace_id or chat.id:
+            self._await_more(chat, trace)
+        if chat.interrupts:
+            mark_waiting(trace)
         trace.model = chat.model if isinstance(chat.model, str) else None
         if isinstance(chat.usage, dict):
             trace.input_tokens, trace.output_tokens = tokens_of([chat.usage])
@@ -168,25 +207,57 @@ class _Reader:
         label(trace, labels)
         return [trace, *result_in(labels, trace)]
 
-    def _trace_id(self, chat: _Chat, metadata: Json) -> str:
+    def _known_id(self, chat: _Chat, metadata: Json) -> str | None:
+        """Return the id that a record states, or that of the conversation which it continues."""
         for stated in (chat.trace_id, chat.traceId, metadata.get("trace_id")):
             if stated is not None and stated != "":
                 return str(stated)
+        if chat.conversation and (kept := _id_of_kept_conversation(chat)):
+            return kept
+        return self._chains.get(str(chat.previous_response_id))
+
+    def _new_id(self, chat: _Chat) -> str:
         own = chat.id or chat.conversation_id or chat.session_id
-        generated = isinstance(own, str) and _GENERATED_ID.search(own)
-        return self._ids.distinct(own if generated else digest(chat))
+        if isinstance(own, str) and _GENERATED_ID.search(own):
+            return self._ids.distinct(own)
+        return self._source.unnamed()
+
+    def _await_more(self, chat: _Chat, trace: Trace) -> None:
+        """A request that continues a response holds only the answers, not the calls."""
+        is_link = isinstance(chat.id, str) and chat.id.startswith("resp_")
+        if is_link:
+            self._chains[chat.id] = trace.trace_id
+        for call in trace.calls:
+            if call.result is None and call.status != "ok" and call.kind == "tool":
+                self.unanswered.setdefault(trace.trace_id, {})[call.call_id] = call
+                if is_link:
+                    self.chains_with_calls.add(trace.trace_id)
 
 
-def _without_repeats(parts: list[Trace]) -> Iterator[Trace]:
+def mark_waiting(trace: Trace) -> None:
+    """Fail the unanswered calls of a conversation that is known to have stopped at them."""
+    for call in trace.calls:
+        call.status = call.status or "error"
+
+
+def _id_of_kept_conversation(chat: _Chat) -> str | None:
+    kept = mapping(chat.conversation).get("id", chat.conversation)
+    return kept if isinstance(kept, str) and kept.startswith("conv_") else None
+
+
+def _without_repeats(group: list[Trace | Trial], cumulative: bool) -> Iterator[Trace | Trial]:
     """A log of requests holds a conversation again and again, each time a little longer."""
+    parts = [part for part in group if isinstance(part, Trace)]
     for part, later in pairwise(parts):
         if part.turns and part.turns == later.turns[: len(part.turns)] and _goes_on(part, later):
             later.started = part.started or later.started
-            later.input_tokens = total([part.input_tokens, later.input_tokens])
-            later.output_tokens = total([part.output_tokens, later.output_tokens])
+            if not cumulative:
+                later.input_tokens = total([part.input_tokens, later.input_tokens])
+                later.output_tokens = total([part.output_tokens, later.output_tokens])
         else:
             yield part
-    yield parts[-1]
+    yield from parts[-1:]
+    yield from (result for result in group if isinstance(result, Trial))
 
 
 def _goes_on(part: Trace, later: Trace) -> bool:
@@ -194,14 +265,27 @@ def _goes_on(part: Trace, later: Trace) -> bool:
     same_calls = list(map(request, part.calls)) == list(
         map(request, later.calls[: len(part.calls)])
     )
-    return same_calls and (part.test_id, part.trial) == (later.test_id, later.trial)
+    is_soon = abs((later.started or 0) - (part.started or 0)) < _LONGEST_PAUSE
+    is_soon = is_soon or not (part.started and later.started)
+    return same_calls and is_soon and (part.test_id, part.trial) == (later.test_id, later.trial)
+
+
+def _exchange_in(record: Json) -> list[Any]:
+    return [*map(record.get, _EXCHANGE), *(dig(record, *keys) for keys in _BEDROCK_BODIES)]
 
 
 def _chat_of(record: Json, messages: list[Json]) -> _Chat:
     beside = record
-    for key in _EXCHANGE:  # an exchange's id, model and usage are on its response
-        inner = mapping(record.get(key))
+    for inner in map(mapping, _exchange_in(record)):  # the response has the id, model and usage
         beside = inner | mapping(inner.get("body")) | beside
-    return msgspec.convert(
-        beside | {"messages": messages, "choices": None, "response": None}, _Chat
-    )
+    chat = msgspec.convert(beside | {"messages": messages}, _Chat)
+    chat.usage = first(beside, "usage", "usageMetadata", "usage_metadata")
+    chat.model = first(beside, "model", "modelId", "modelVersion", "model_version")
+    if messages and is_pydantic_message(last := messages[-1]):
+        responses = [message for message in messages if message.get("kind") == "response"]
+        asked, answered = tokens_of([mapping(response.get("usage")) for response in responses])
+        chat.usage = {"input_tokens": asked, "output_tokens": answered}
+        chat.model = responses[0].get("model_name") if responses else None
+        stated = first(beside, "trace_id", "traceId") or dig(beside, "metadata", "trace_id")
+        chat.trace_id = stated or last.get("conversation_id")
+    return chat

@@ -29,6 +29,10 @@ def traces_of(value: object) -> list[Trace]:
 
 
 def _as_json(value: object) -> bytes:
+    if hasattr(value, "all_messages_json"):  # a result of Pydantic AI
+        value = value.all_messages_json()
+    elif hasattr(value, "to_input_list"):  # a dataclass, which msgspec would not hand to _plain
+        value = _plain(value)
     if isinstance(value, str):
         return value.encode(errors="replace")
     return value if isinstance(value, bytes) else msgspec.json.encode(value, enc_hook=_plain)
@@ -38,7 +42,11 @@ def _plain(value: Any) -> object:
     if hasattr(value, "model_dump"):
         return value.model_dump()
     if hasattr(value, "to_input_list"):  # a result of the OpenAI Agents SDK
-        return value.to_input_list()
+        waiting = [
+            {"type": "function_call_output", "call_id": call.call_id, "status": "pending"}
+            for call in getattr(value, "interruptions", ())
+        ]
+        return [*value.to_input_list(), *waiting]
     if hasattr(value, "to_json"):  # an OpenTelemetry span
         return msgspec.Raw(value.to_json())
     return str(value)

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from coverage_core.language import tr
-from coverage_core.readers.source import BadRecord
+from coverage_core.readers.identity import digest
+from coverage_core.readers.source import UNNAMED, BadRecord
 from coverage_core.readers.table.words import OUTCOME_WORDS, word
 from coverage_core.readers.values import count, first, number, text
-from coverage_core.records import Trace, Trial
+from coverage_core.records import Grade, Trace, Trial
 
 _TEST_KEYS = ("skillcov.test_id", "test_id", "testId", "test.id", "test.case.name", "test_case_id")
 _TRIAL_KEYS = ("skillcov.trial", "trial", "test.trial")
@@ -37,7 +38,24 @@ def result_in(metadata: Mapping[str, Any], trace: Trace) -> list[Trial]:
         )
     if score is not None and number(score) is None:
         raise BadRecord(tr("the score “{word}” is not a number.", word=str(score)[:40]))
-    return [trial_of(trace, Trial(trace.test_id or trace.trace_id, outcome, score=number(score)))]
+    test_id = trace.test_id or trace.trace_id
+    if not trace.test_id and test_id.startswith(UNNAMED):  # it would name another test next time
+        test_id = digest([trace.turns, trace.tags])
+    return [trial_of(trace, Trial(test_id, outcome, score=number(score)))]
+
+
+def graded_result(trace: Trace, grades: list[Grade]) -> list[Trial]:
+    """Most scores, such as toxicity, are no verdict. One named `passed` or `score` is."""
+    by_name = {grade.name: grade.score for grade in grades}
+    passed, score = by_name.get("passed"), by_name.get("score")
+    if not trace.test_id or by_name.keys().isdisjoint(("passed", "score")):
+        return []
+    trial = Trial(trace.test_id, None, score=score, grades=grades)
+    if passed is not None:
+        trial.outcome = "passed" if passed == 1 else "failed"
+    elif score is None:
+        trial.outcome = "error"  # the grader gave no verdict
+    return [trial_of(trace, trial)]
 
 
 def trial_of(trace: Trace, trial: Trial) -> Trial:

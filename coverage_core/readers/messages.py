@@ -7,12 +7,12 @@ import msgspec
 from msgspec import Struct
 
 from coverage_core.language import tr
-from coverage_core.readers.blocks import Answer, contents, text_of
+from coverage_core.readers.blocks import ITEM_TYPES, Answer, Request, answered, contents, text_of
 from coverage_core.readers.source import BadRecord
 from coverage_core.readers.steps import STEP_TOOLS, with_steps
 from coverage_core.readers.table.words import word
 from coverage_core.readers.times import milliseconds_between, parse_time
-from coverage_core.readers.values import Json, first, mapping, text, total
+from coverage_core.readers.values import Json, first, mapping, mappings, text, total
 from coverage_core.records import Call, Status, Trace
 
 Id = str | int | None
@@ -28,7 +28,12 @@ _ROLES = {
     for name in names.split()
     for spelling in (name, name.lower(), name.title(), name.upper())
 }
+_PYDANTIC_ROLES = {"request": "user", "response": "assistant"}
 _RECENT_CALLS = 64
+_INPUT_TOKENS = ["input_tokens", "prompt_tokens", "inputTokens", "request_tokens"]
+_INPUT_TOKENS += ["promptTokenCount", "prompt_token_count"]
+_OUTPUT_TOKENS = ["output_tokens", "completion_tokens", "outputTokens", "response_tokens"]
+_OUTPUT_TOKENS += ["candidatesTokenCount", "candidates_token_count"]
 
 
 class Function(Struct, omit_defaults=True, gc=False):
@@ -69,14 +74,25 @@ class Message(Struct, omit_defaults=True, gc=False):
     timestamp: Any = None
     kwargs: "Message | None" = None  # LangChain's two ways to serialise a message
     data: Any = None
+    invalid_tool_calls: Any = None
+    kind: Any = None  # Pydantic AI has this in place of a role
+    # What the built-in tools of the Responses API were given, and what they found.
+    actions: Any = None
+    operation: Any = None
+    queries: Any = None
+    code: Any = None
+    outputs: Any = None
+    results: Any = None
+    approval_request_id: Any = None
 
 
 def is_message(value: object) -> bool:
+    """Tell whether a value is a chat message or an item about a tool, in any dialect."""
     if not isinstance(value, dict):
         return False
     speaker = value.get("role") or value.get("type")
     if not isinstance(speaker, str):
-        return False
+        return is_pydantic_message(value)
     if speaker in _ROLES or (
         "role" in value and (word(speaker) in _ROLES or "tool_calls" in value)
     ):
@@ -84,28 +100,40 @@ def is_message(value: object) -> bool:
         return not inner.keys().isdisjoint(("content", "parts", "tool_calls", "function_call"))
     if speaker == "constructor":
         return "content" in mapping(value.get("kwargs"))
-    is_item = speaker.endswith(("_call", "_call_output")) and speaker != "tool_call"
+    is_item = speaker.endswith(ITEM_TYPES) and speaker != "tool_call"
     return is_item and ("call_id" in value or "id" in value or "arguments" in value)
 
 
+def is_pydantic_message(value: Json) -> bool:
+    """Tell whether an object is one of Pydantic AI's requests or responses."""
+    return value.get("kind") in ("request", "response") and isinstance(value.get("parts"), list)
+
+
 def messages_of(value: object) -> list[Message]:
+    """Convert a list of logged messages. It fails validation if they have another shape."""
     return msgspec.convert(value, list[Message])
 
 
 def tokens_of(usages: list[Json]) -> tuple[int | None, int | None]:
-    """Input and output. Anthropic counts cached input apart; the others include it."""
-    inputs = [first(usage, "input_tokens", "prompt_tokens") for usage in usages]
+    """Return input and output tokens. Only Anthropic counts cached input apart."""
+    inputs = [first(usage, *_INPUT_TOKENS) for usage in usages]
     for cached in ("cache_read_input_tokens", "cache_creation_input_tokens"):
         inputs += [usage.get(cached) for usage in usages]
-    return total(inputs), total([first(u, "output_tokens", "completion_tokens") for u in usages])
+    return total(inputs), total([first(usage, *_OUTPUT_TOKENS) for usage in usages])
 
 
-def trace_of(messages: list[Message], zone: tzinfo = UTC, flags_errors: bool = False) -> Trace:
-    """The conversation, as yet without an id.
+def trace_of(
+    messages: list[Message],
+    zone: tzinfo = UTC,
+    flags_errors: bool = False,
+    earlier: dict[str | None, Call] | None = None,
+) -> Trace:
+    """Return the conversation, as yet without an id.
 
-    Unless the format flags errors, a tool's result that starts with "Error" is one.
+    `earlier` holds the calls, by id, that earlier parts of it left without an answer. Those that
+    these messages answer are filled in and taken out.
     """
-    return _Conversation(zone, flags_errors).read(messages)
+    return _Conversation(zone, earlier).read(messages)
 
 
 def add_reply(trace: Trace, said: str | None) -> None:
@@ -117,10 +145,10 @@ def add_reply(trace: Trace, said: str | None) -> None:
 
 
 class _Conversation:
-    __slots__ = ("_calls", "_flags_errors", "_has_steps", "_now", "_waiting", "_zone")
+    __slots__ = ("_calls", "_earlier", "_has_steps", "_now", "_waiting", "_zone")
 
-    def __init__(self, zone: tzinfo, flags_errors: bool) -> None:
-        self._zone, self._flags_errors = zone, flags_errors
+    def __init__(self, zone: tzinfo, earlier: dict[str | None, Call] | None) -> None:
+        self._zone, self._earlier = zone, earlier
         self._calls: list[Call] = []
         self._waiting: dict[str | None, list[Call]] = {}  # ids repeat: the oldest is answered first
         self._now: float | None = None
@@ -136,12 +164,13 @@ class _Conversation:
             if role is None:
                 message = _unpacked(message)
                 role = _ROLES.get(word(message.role or message.type or ""))
+                role = role or _PYDANTIC_ROLES.get(str(message.kind))
                 role = role or ("assistant" if message.tool_calls else None)
             said = message.content
             if role == "tool":
                 self._tool_message(message)
             elif role is None:
-                self._item(message)
+                self._blocks(msgspec.structs.asdict(message), repeats_calls=False)
             elif role != "system":
                 if type(said) is not str and (said := said or message.parts):
                     said = self._blocks(said, repeats_calls=bool(message.tool_calls))
@@ -165,6 +194,10 @@ class _Conversation:
                     self._call(call.id, function or call.name, call.arguments, call.args)
         elif message.function_call:
             self._call(None, message.function_call.name, message.function_call.arguments)
+        if message.invalid_tool_calls:
+            for block in mappings(message.invalid_tool_calls):
+                if block.get("name"):
+                    self._blocks(block | {"type": "invalid_tool_call"}, repeats_calls=False)
 
     def _tool_message(self, message: Message) -> None:
         result = message.content
@@ -175,32 +208,14 @@ class _Conversation:
                     self._answer(*answer)
                 return
             result = text_of(message.content)
-        failed = message.error or message.is_error or message.status == "error"
-        if failed:
-            result = result or text(mapping(message.error).get("message"))
-        elif result and not self._flags_errors and message.is_error is None:
-            failed = result.startswith("Error") and message.status != "success"
-        status: Status = "error" if failed else "ok"
+        status: Status = "ok"
+        if message.error or message.is_error or message.status:
+            status = answered(message.error or message.is_error, message.status)
+            result = result or text(mapping(message.error).get("message")) or result
         call_id = message.tool_call_id
         if call_id is None and str(message.id) in self._waiting:
             call_id = message.id
         self._answer(call_id, message.name, result, status)
-
-    def _item(self, item: Message) -> None:
-        kind = item.type or ""
-        failed = item.error or item.status in ("failed", "incomplete")
-        if kind.endswith("_call_output"):
-            result = text_of(item.output)
-            failed = failed or (result or "").startswith("Error")
-            self._answer(item.call_id, None, result, "error" if failed else "ok")
-        elif kind.endswith("_call"):
-            # Tools that the provider runs have no name; their outcome is on the item itself.
-            name = item.name if kind == "function_call" else item.name or kind.removesuffix("_call")
-            call_id = item.call_id or text(item.id)
-            self._call(call_id, name, item.arguments, item.input or item.action)
-            if failed or (item.call_id is None and kind != "function_call"):
-                result = text_of(item.error or item.output)
-                self._answer(call_id, None, result, "error" if failed else "ok")
 
     def _blocks(self, content: object, repeats_calls: bool) -> str:
         said = []
@@ -210,8 +225,17 @@ class _Conversation:
             elif isinstance(part, Answer):
                 self._answer(*part)
             elif not repeats_calls or part.by_provider:
-                self._call(part.call_id, part.name, part.arguments)
+                self._request(part)
         return "\n".join(said)
+
+    def _request(self, part: Request) -> None:
+        if part.by_provider and part.call_id and self._is_waiting(part.call_id):
+            return  # an MCP call that needed approval is announced twice, and made once
+        self._call(part.call_id, part.name, part.arguments)
+        self._calls[-1].status = part.status
+
+    def _is_waiting(self, call_id: str) -> bool:
+        return bool(self._waiting.get(call_id)) or call_id in (self._earlier or ())
 
     def _call(self, call_id: Id, name: str | None, arguments: Any, otherwise: Any = None) -> None:
         if not name:
@@ -227,19 +251,18 @@ class _Conversation:
 
     def _answer(self, call_id: Id, name: str | None, result: str | None, status: Status) -> None:
         queue = None if call_id is None else self._waiting.get(str(call_id))
-        call = queue.pop(0) if queue else self._unanswered(name, any_id=call_id is None)
+        call = queue.pop(0) if queue else self._unanswered(call_id, name)
         if call:
             call.result, call.status = result, status
             if call.started:
                 call.duration_ms = milliseconds_between(call.started, self._now)
 
-    def _unanswered(self, name: str | None, any_id: bool) -> Call | None:
+    def _unanswered(self, call_id: Id, name: str | None) -> Call | None:
+        if self._earlier and str(call_id) in self._earlier:
+            return self._earlier.pop(str(call_id))
         for call in self._calls[-_RECENT_CALLS:]:
-            if (
-                not call.status
-                and (name or call.tool) == call.tool
-                and (any_id or not call.call_id)
-            ):
+            fits = (name or call.tool) == call.tool and (call_id is None or not call.call_id)
+            if fits and not call.status:
                 return call
         return None
 

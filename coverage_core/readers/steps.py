@@ -15,18 +15,23 @@ STEP_TOOLS = (*_SKILL_LOADERS, *_DELEGATORS, _TRANSFER)
 
 
 def step(kind: Kind, name: str, like: Call) -> Call:
+    """Return a step that has the arguments, status and time of the call that caused it."""
     return Call(
         f"{kind}:{name}", like.args, like.status, None, like.started, None, like.call_id, kind
     )
 
 
-def with_steps(calls: list[Call]) -> list[Call]:
-    """After each call that loads a skill or hands over to an agent, a step that names it."""
+def with_steps(calls: list[Call], skill: object = None) -> list[Call]:
+    """Add a step after each call that loads a skill or hands over to an agent.
+
+    `skill` is the name of the loaded skill, where the log has it apart from the arguments.
+    """
     steps = []
     for call in calls:
         steps.append(call)
         if call.kind == "tool" and call.tool.startswith(STEP_TOOLS):
             kind, name = _target(call)
+            name = skill or name if kind == "skill" else name
             if name and isinstance(name, str):
                 steps.append(step(kind, name, call))
     return steps

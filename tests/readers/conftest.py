@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from coverage_core.failures import call_status
 from coverage_core.readers.inputs import read_inputs
 from coverage_core.readers.source import ReadOptions
 from coverage_core.records import RunInfo, Trace, Trial
@@ -289,7 +290,7 @@ class Read:
             for kind in (Trace, Trial, RunInfo)
         )
         self.calls = [call for trace in self.traces for call in trace.calls]
-        self.steps = [(call.tool, call.status) for call in self.calls]
+        self.steps = [(call.tool, call_status(call.status, call.result)) for call in self.calls]
         self.outcomes = [(trial.test_id, trial.outcome) for trial in self.trials]
 
 

@@ -66,9 +66,8 @@ def test_the_conversation_comes_back(spelling, logs, read_log, steps, query, rep
     assert read.format == FORMAT_OF.get(spelling, spelling.replace("_", "-"))
     assert [call.tool for call in trace.calls] == [tool for tool, _, _ in steps]
     if spelling != "skill_eval":  # it logs only names
-        assert [(json.loads(call.args), call.status) for call in trace.calls] == [
-            (args, "error" if failed else "ok") for _, args, failed in steps
-        ]
+        assert [json.loads(call.args) for call in trace.calls] == [args for _, args, _ in steps]
+        assert read.steps == [(tool, "error" if failed else "ok") for tool, _, failed in steps]
         assert all("fine" in call.result for call in trace.calls)
     if spelling != "mcp":
         assert (trace.turns, trace.reply) == ([query], reply)

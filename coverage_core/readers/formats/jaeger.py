@@ -61,6 +61,7 @@ def _span(span: _Span) -> Span:
         parse_time(span.start_time + span.duration, UTC),
         attributes,
         text(attributes.get("otel.status_description")) or "" if failed else None,
+        attributes.get("span.kind") == "server",
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from coverage_core.language import tr
 from coverage_core.readers.formats import Format
 from coverage_core.readers.grouping import by_trace
-from coverage_core.readers.labels import trial_of
+from coverage_core.readers.labels import graded_result
 from coverage_core.readers.source import BadRecord, Record, Source
 from coverage_core.readers.spans import conventions as names
 from coverage_core.readers.spans.conventions import Span, kind_of
@@ -26,7 +26,7 @@ from coverage_core.readers.values import (
     text,
     unwrapped,
 )
-from coverage_core.records import Grade, Trace, Trial
+from coverage_core.records import Grade
 
 _TYPES = ["SPAN", "EVENT", "GENERATION", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR"]
 _TYPES += ["EMBEDDING", "GUARDRAIL"]
@@ -64,7 +64,7 @@ def _read(source: Source) -> Iterator[Record]:
         _mark_untyped_tools(spans)
         grades = [grade for span in spans for grade in span.attributes.get(_SCORES, ())]
         for trace in traces_in(spans):
-            yield from _result(trace, grades if trace.trace_id == spans[0].trace_id else [])
+            yield from graded_result(trace, grades if trace.trace_id == spans[0].trace_id else [])
             yield trace
 
 
@@ -112,6 +112,11 @@ def _observation(record: Json, trace_id: str | None) -> Span:
         raise BadRecord(tr("an observation has no trace id."))
     attributes = _attributes(record)
     kind = attributes[_TYPE] = record.get("type")
+    # Without the `basic` fields, a call has neither its tool's name nor its errors.
+    if not record.get("name") and (kind == "TOOL" or not record.get("level")):
+        raise BadRecord(
+            tr("an observation has no name. Export it with `basic` among the `fields`.")
+        )
     if kind in ("TOOL", "AGENT"):
         attributes[names.KIND] = kind
         if kind == "TOOL" and "langsmith.span.kind" in attributes:
@@ -146,18 +151,6 @@ def _mark_untyped_tools(spans: list[Span]) -> None:
         is_call = span.parent_id in nodes and span.attributes[_TYPE] == "SPAN"
         if is_call and not hidden and not _FRAMEWORK_STEP.match(span.name):
             span.attributes[names.KIND] = "TOOL"
-
-
-def _result(trace: Trace, grades: list[Grade]) -> list[Trial]:
-    """Most scores, such as toxicity, are no verdict. One named `passed` or `score` is."""
-    by_name = {grade.name: grade.score for grade in grades}
-    passed, score = by_name.get("passed"), by_name.get("score")
-    if not trace.test_id or (passed is None and score is None):
-        return []
-    trial = Trial(trace.test_id, None, score=score, grades=grades)
-    if passed is not None:
-        trial.outcome = "passed" if passed == 1 else "failed"
-    return [trial_of(trace, trial)]
 
 
 def _if_no_calls() -> str:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import UTC
 from typing import Any
 
+from coverage_core.failures import reported_status
 from coverage_core.language import tr
-from coverage_core.readers.blocks import text_of
 from coverage_core.readers.formats import Format
 from coverage_core.readers.messages import tokens_of
 from coverage_core.readers.source import BadRecord, Record, Source
@@ -48,6 +48,10 @@ def _runs_in(value: Any, parent: Json | None = None) -> list[Json]:
     for run in unwrapped(value, _is_run_or_patch):
         run = {key: item for key, item in run.items() if item is not None}
         run["id"] = text(first(run, "id", "run_id"))
+        if word(str(run.get("run_type"))) == "tool" and not (run.get("name") or "operation" in run):
+            raise BadRecord(tr("a tool call has no name."))
+        if isinstance(ancestors := parsed(run.get("parent_run_ids")), list) and ancestors:
+            run.setdefault("parent_run_id", ancestors[-1])
         if parent:
             run.setdefault("parent_run_id", parent["id"])
         runs.append(run)
@@ -99,15 +103,13 @@ def _span(run: Json) -> Span:
     attributes: Json = {names.KIND: kind, "metadata": metadata}
     if kind == "tool":
         inputs, outputs = without_wrapper(inputs), _sole(outputs, "output")
-        message = mapping(dig(outputs, "kwargs") or outputs)
-        if "tool_call_id" in message:  # LangChain answers with a message, even for a caught error
-            attributes["tool.id"] = message["tool_call_id"]
-            attributes[names.TOOL_STATUS] = message.get("status")
-            outputs = text_of(message.get("content"))
     elif kind == "llm":
         attributes[names.MODEL] = metadata.get("ls_model_name")
         attributes[names.INPUT_TOKENS], attributes[names.OUTPUT_TOKENS] = tokens_of([_usage(run)])
-    error = text(run.get("error") or None)
+    error = text(first(run, "error", "error_preview") or None)
+    # A run is posted as pending, and its patch need not take that back.
+    is_stale = "operation" in run and run.get("end_time") and run.get("status") == "pending"
+    failed = reported_status(run.get("status")) == "error" and not is_stale
     # A dotted order begins with the root's start time, "Z", and the root's id.
     root = str(run.get("dotted_order", "")).partition(".")[0].partition("Z")[2]
     return Span(
@@ -118,7 +120,7 @@ def _span(run: Json) -> Span:
         parse_time(run.get("start_time"), UTC),
         parse_time(run.get("end_time"), UTC),
         attributes | {names.INPUT: inputs, names.OUTPUT: outputs},
-        error or ("" if run.get("status") == "error" else None),
+        error or ("" if failed else None),
     )
 
 

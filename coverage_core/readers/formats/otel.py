@@ -14,10 +14,12 @@ from coverage_core.readers.source import BadRecord, Record, Source
 from coverage_core.readers.spans.conventions import KIND, Span
 from coverage_core.readers.spans.exports import exported, holds
 from coverage_core.readers.spans.otlp import (
+    SERVER_KINDS,
     Export,
     add_event,
     attributes_in,
     is_error,
+    span_id_of,
     spans_of,
     trace_id_of,
 )
@@ -38,8 +40,15 @@ _OTLP = re.compile(rb'\s*{\s*"resourceSpans"')
 _OTHER_SIGNALS = ("resourceMetrics", "resourceLogs")  # a collector may write all to one file
 _TRACE_IDS = ("context.trace_id", "trace_id", "traceId")
 _SPAN_IDS = ("context.span_id", "span_id", "spanId")
-_STARTS = ("start_time", "startTime", "startTimeUnixNano", "start_time_unix_nano")
-_ENDS = ("end_time", "endTime", "endTimeUnixNano", "end_time_unix_nano")
+_STARTS = (
+    "start_time",
+    "startTime",
+    "startTimeUnixNano",
+    "start_time_unix_nano",
+    "start_timestamp",
+)
+_ENDS = ("end_time", "endTime", "endTimeUnixNano", "end_time_unix_nano", "end_timestamp")
+_STATUS_CODES = ("status_code", "otel_status_code", "status")
 _PARENT_IDS = ("parent_span_id", "parentSpanId", "parent_id", "parentId")
 
 
@@ -62,7 +71,12 @@ def _is_span(record: Json) -> bool:
 
 
 def _is_ours(record: Json) -> bool:
-    return _is_export(record) or _is_span(record) or _is_export(mapping(record.get("trace")))
+    return _is_export(record) or _is_span(record) or _is_export(_wrapped(record))
+
+
+def _wrapped(record: Json) -> Json:
+    """Tempo's API puts an export under `trace`, and Jaeger's under `result`."""
+    return mapping(first(record, "trace", "result"))
 
 
 def _read(source: Source) -> Iterator[Record]:
@@ -82,9 +96,9 @@ def _spans_in(value: Any) -> list[Span]:
     spans = []
     for record in found:
         if _has_ids(record) or _is_span(record):
-            spans.append(_span(record))
+            spans.append(flat_span(record))
         else:
-            export = record if _is_export(record) else record["trace"]
+            export = record if _is_export(record) else _wrapped(record)
             export = _camel_case(export) if "resource_spans" in export else export
             spans += spans_of(msgspec.convert(export, Export, strict=False))
     return spans
@@ -100,7 +114,8 @@ def _camel_case(value: Any) -> Any:
     return list(map(_camel_case, value)) if isinstance(value, list) else value
 
 
-def _span(record: Json) -> Span:
+def flat_span(record: Json) -> Span:
+    """Read a span that stands as an object of its own, with the ids of its trace and parent."""
     ids = mapping(record.get("context")) | record
     attributes = _attributes(first(record, "attributes", "span_attributes"))
     attributes |= _flattened(record, only="attributes.")
@@ -110,19 +125,20 @@ def _span(record: Json) -> Span:
         add_event(attributes, event.get("name"), _attributes(event.get("attributes")))
     parent = first(record, *_PARENT_IDS) or dig(record, "parent", "span_id")
     status = mapping(record.get("status"))
-    code = first(status, "code", "status_code") or first(record, "status_code", "status")
+    code = first(status, "code", "status_code") or first(record, *_STATUS_CODES)
     message = first(status, "message", "description") or record.get("status_message")
     if (trace_id := first(ids, *_TRACE_IDS)) is None:
         raise BadRecord(tr("a span has no trace id."))
     return Span(
         trace_id_of(trace_id),
-        text(first(ids, *_SPAN_IDS)) or "",
-        text(parent),
+        span_id_of(first(ids, *_SPAN_IDS)),
+        span_id_of(parent) or None,
         text(first(record, "name", "span_name")) or "",
         parse_time(first(record, *_STARTS), UTC),
         parse_time(first(record, *_ENDS), UTC),
         _attributes(dig(record, "resource", "attributes")) | attributes,
         text(message) or "" if is_error(code) else None,
+        first(record, "kind", "span_kind") in SERVER_KINDS,
     )
 
 

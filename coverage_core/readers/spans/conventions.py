@@ -4,8 +4,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from coverage_core.failures import reported_status
+from coverage_core.readers.blocks import text_of
 from coverage_core.readers.labels import LABEL_KEYS
-from coverage_core.readers.spans.payloads import arguments_in, requested_arguments
+from coverage_core.readers.spans.payloads import arguments_in, requested_arguments, tool_message_in
 from coverage_core.readers.times import milliseconds_between
 from coverage_core.readers.values import Json, count, first, mapping, parsed, text
 from coverage_core.records import Call
@@ -25,7 +27,9 @@ _KINDS: dict[Any, Kind] = {
     **dict.fromkeys(("agent_handoff", "handoff"), "handoff"),
 }
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
-_CALL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
+_CALL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id", "tool_call_id")
+_AGENT_NAMES = ("gen_ai.handoff.to_agent", "gen_ai.agent.name", "agent.name", "graph.node.id")
+_MCP_CALL = "tools/call"
 _INPUTS = (INPUT, "traceloop.entity.input", "langfuse.observation.input", "mlflow.spanInputs")
 _OUTPUTS = [OUTPUT, "traceloop.entity.output", "langfuse.observation.output", "mlflow.spanOutputs"]
 _OUTPUTS += ["gen_ai.output", "gen_ai.choice", "gen_ai.output.messages", "gen_ai.completion"]
@@ -50,6 +54,8 @@ _OPENAI_HANDOFF = "handoff to "
 
 
 class Span(Struct, gc=False):
+    """One timed step of a trace, whichever format it came in."""
+
     trace_id: str
     span_id: str
     parent_id: str | None
@@ -58,14 +64,20 @@ class Span(Struct, gc=False):
     ended: float | None
     attributes: Json
     error: str | None = None  # "" for an error without a message
+    is_server: bool = False  # it answers a request from another process
 
 
 def kind_of(span: Span) -> Kind:
+    """Tell whether a span is a tool call, an agent at work, a hand-off or something else."""
     attributes = span.attributes
+    if is_mcp_call(span):
+        return "tool"
     stated = False
     for key in _KIND_KEYS:
         if key in attributes:
             if kind := _KINDS.get(str(attributes[key])):
+                if kind == "agent" and key == KIND and "tool.name" in attributes:
+                    return "tool"  # OpenInference takes any name with "agent" in it for an agent's
                 is_handoff = kind == "tool" and span.name.startswith(_OPENAI_HANDOFF)
                 return "handoff" if is_handoff else kind
             stated = True
@@ -78,34 +90,61 @@ def kind_of(span: Span) -> Kind:
     return "tool" if "tool.name" in attributes or "ai.toolCall.name" in attributes else "other"
 
 
+def is_mcp_call(span: Span) -> bool:
+    """Tell whether a span is the client's or the server's end of a tool call over MCP."""
+    return span.attributes.get("mcp.method.name") == _MCP_CALL
+
+
 def call_of(span: Span) -> Call:
+    """Return what one span says of its call. The span's id identifies the call."""
     attributes = span.attributes
     name = first(attributes, *_TOOL_NAMES) or attributes.get("traceloop.entity.name")
+    name = name or span.name.rpartition(f"{_MCP_CALL} ")[2].removeprefix("execute_tool ")
     arguments = first(attributes, *_ARGUMENTS)
     if arguments is None:
         arguments = requested_arguments(attributes.get("gen_ai.input.messages"))
+    result, said = text(first(attributes, *_RESULTS)), attributes.get(TOOL_STATUS)
+    if message := tool_message_in(result):
+        result, said = text_of(message.get("content")), message.get("status") or said
     failed = (
         span.error is not None
         or attributes.get("error.type")
-        or attributes.get(TOOL_STATUS) == "error"
+        or "pydantic_ai.tool.deferral.name" in attributes  # it waits for approval or a result
+        or (said and reported_status(said) == "error")
     )
     return Call(
-        str(name or span.name.removeprefix("execute_tool ") or "?"),
+        str(name or "?"),
         arguments_in(arguments),
         "error" if failed else "ok" if span.ended or not span.started else None,
-        span.error or text(first(attributes, *_RESULTS)),
+        span.error or result,
         span.started,
         milliseconds_between(span.started, span.ended),
-        text(first(attributes, *_CALL_IDS)) or span.span_id or None,
+        span.span_id or None,
     )
+
+
+def request_id_of(span: Span) -> str | None:
+    """Return the id that the model gave the call, if the span has it."""
+    message = tool_message_in(text(first(span.attributes, *_RESULTS)))
+    return text(first(span.attributes, *_CALL_IDS) or message.get("tool_call_id"))
+
+
+def has_result(span: Span) -> bool:
+    """Tell whether a tool's result was recorded, even an empty one."""
+    return any(span.attributes.get(key) is not None for key in _RESULTS)
+
+
+def names_agent(span: Span) -> bool:
+    """Tell whether an attribute names the agent. Otherwise the span's own name must do."""
+    return first(span.attributes, *_AGENT_NAMES) is not None
 
 
 def agent_of(span: Span) -> str:
-    keys = ("gen_ai.handoff.to_agent", "gen_ai.agent.name", "agent.name", "graph.node.id")
+    """Return the name of the agent that is at work, or that is handed over to."""
     name = span.name.removeprefix(_OPENAI_HANDOFF)
     for prefix in ("invoke_agent ", "agent_run "):
         name = name.removeprefix(prefix).strip("[]")
-    return str(first(span.attributes, *keys) or name)
+    return str(first(span.attributes, *_AGENT_NAMES) or name)
 
 
 def model_of(span: Span) -> str | None:

@@ -17,7 +17,9 @@ from coverage_core.sheets import Sheet, text_sheet
 T = TypeVar("T")
 
 _PARQUET = b"PAR1"
-_START_TIME = re.compile(b"start_time|startTime")  # a column in the export of every tool
+# The export of every tool has one of these columns.
+_COLUMNS = ("start_time", "startTime", "trace_metadata", "request_metadata", "spans")
+_ANY_COLUMN = re.compile("|".join(_COLUMNS).encode())
 
 
 def holds(head: Head, is_record: Callable[[Json], bool]) -> bool:
@@ -41,10 +43,10 @@ def _rows(head: Head, source: Source) -> Iterator[Json] | None:
         from coverage_core.readers.table.rows import json_records
 
         return json_records(source)
-    if head.is_json or source.content or not _START_TIME.search(head.start) or b"\0" in head.start:
+    if head.is_json or source.content or not _ANY_COLUMN.search(head.start) or b"\0" in head.start:
         return None
     open_text = partial(source.path.open, encoding="utf-8", errors="replace", newline="")
-    sheet = text_sheet(open_text, lambda cells: "start_time" in cells or "startTime" in cells)
+    sheet = text_sheet(open_text, lambda cells: any(name in cells for name in _COLUMNS))
     return _sheet_rows(sheet, source) if sheet else None
 
 

@@ -11,6 +11,8 @@ from coverage_core.readers.spans.conventions import LABEL_ATTRIBUTES, Span
 from coverage_core.readers.values import Json, first
 
 _BASE64_TRACE_ID = re.compile(r"[A-Za-z0-9+/]{22}==")
+_BASE64_SPAN_ID = re.compile(r"[A-Za-z0-9+/]{11}=")
+SERVER_KINDS = (2, "SPAN_KIND_SERVER", "SpanKind.SERVER", "SERVER", "server")
 _ERROR_CODES = frozenset(["2", "ERROR", "STATUS_CODE_ERROR", "STATUSCODE.ERROR"])
 # Events whose content stands in for an attribute.
 _EVENTS = ("gen_ai.tool.message", "gen_ai.user.message", "gen_ai.choice")
@@ -71,6 +73,7 @@ class _Span(Struct, rename="camel", gc=False):
     attributes: list[_Pair] | None = None
     events: list[_Attributed] | None = None
     status: _Status | None = None
+    kind: Any = None
 
 
 class _Scope(Struct, gc=False):
@@ -107,6 +110,16 @@ def trace_id_of(value: object) -> str:
     return trace_id.removeprefix("0x")
 
 
+def span_id_of(value: object) -> str:
+    """Spell a span's id alike for every export, since it identifies a call."""
+    if isinstance(value, int) and 2**32 <= value < 2**64:
+        return f"{value:016x}"
+    span_id = "" if value is None else str(value)
+    if _BASE64_SPAN_ID.fullmatch(span_id):
+        return base64.b64decode(span_id).hex()
+    return span_id.removeprefix("0x")
+
+
 def is_error(code: object) -> bool:
     return str(code).upper() in _ERROR_CODES
 
@@ -135,14 +148,16 @@ def _span(span: _Span, labels: Json) -> Span:
     for event in span.events or ():
         add_event(attributes, event.name, _attributes(event.attributes))
     status, started, ended = span.status, span.start_time_unix_nano, span.end_time_unix_nano
+    parent = span.parent_span_id
     failed = status and status.code and status.code != 1 and is_error(status.code)
     return Span(
         span.trace_id if len(span.trace_id) == 32 else trace_id_of(span.trace_id),
-        span.span_id,
-        span.parent_span_id,
+        span.span_id if len(span.span_id) == 16 else span_id_of(span.span_id),
+        parent if not parent or len(parent) == 16 else span_id_of(parent),
         span.name,
         started / 1e9 if started and 0 < started < 1e19 else None,
         ended / 1e9 if ended and 0 < ended < 1e19 else None,
         labels | attributes if labels else attributes,
         status.message or "" if status and failed else None,
+        span.kind in SERVER_KINDS,
     )

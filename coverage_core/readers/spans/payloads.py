@@ -1,5 +1,6 @@
 """Finds the user's words, the reply and a tool's arguments in what a span logged."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -7,13 +8,18 @@ import msgspec
 from coverage_core.readers.blocks import Request, contents
 from coverage_core.readers.messages import is_message, messages_of, trace_of
 from coverage_core.readers.source import BadRecord
-from coverage_core.readers.values import mapping, mappings, parsed, text
+from coverage_core.readers.values import Json, dig, first, mapping, mappings, parsed, text
 
 _EITHER = ("messages", "content", "text", "message", "update", "kwargs")
 _ASKED = ["input", "inputs", "query", "question", "task", "prompt", "user_input", "user_prompt"]
 _ASKED += ["new_message", "contents", "args", *_EITHER]
 _ANSWERED = ["output", "outputs", "answer", "final_output", "response", "result", "choices"]
 _ANSWERED += ["generations", "raw", *_EITHER]
+_MESSAGE_WRAPPERS = ("output", "data", "kwargs", "update", "messages")
+# Some tracers log a LangChain tool message as Python prints it.
+_PRINTED_MESSAGE = re.compile(
+    r"""(?:ToolMessage\()?content=(['"])(.*?)(?<!\\)\1,? \w+=""", re.DOTALL
+)
 
 
 def turns_in(value: Any) -> list[str]:
@@ -75,3 +81,30 @@ def requested_arguments(messages: Any) -> object:
     """The arguments, where a tool's span has them as a message that requests the call."""
     parts = (part for m in mappings(parsed(messages)) for part in contents(m.get("parts")))
     return next((part.arguments for part in parts if isinstance(part, Request)), None)
+
+
+def requests_in(value: Any) -> list[Request]:
+    """Return the calls that LangGraph's `tools` node was given: as a list, or in its state."""
+    value = parsed(value)
+    last = mapping((mappings(dig(value, "messages")) or [None])[-1])
+    message = mapping(first(last, "data", "kwargs")) or last
+    listed = message.get("tool_calls") or dig(value, "tool_call") or value
+    return [part for part in contents(listed) if isinstance(part, Request)]
+
+
+def tool_message_in(result: str | None) -> Json:
+    """Return the message in which LangChain wraps a result. Only it tells of a caught error."""
+    if not result or "tool_call_id" not in result:
+        return {}
+    if printed := _PRINTED_MESSAGE.match(result):
+        failed = "status='error'" in result[printed.end(2) :]
+        return {"content": printed[2], "status": "error" if failed else None}
+    value = parsed(result)
+    while isinstance(value, dict | list) and value:
+        if isinstance(value, list):
+            value = value[-1]
+        elif "tool_call_id" in value and "content" in value:
+            return value
+        else:
+            value = parsed(first(value, *_MESSAGE_WRAPPERS))
+    return {}

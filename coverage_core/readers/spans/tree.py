@@ -8,24 +8,26 @@ from coverage_core.language import tr
 from coverage_core.readers.grouping import by_trace
 from coverage_core.readers.labels import label
 from coverage_core.readers.source import Source
-from coverage_core.readers.spans import conventions
+from coverage_core.readers.spans import agents_sdk, conventions
+from coverage_core.readers.spans.calls import calls_in
 from coverage_core.readers.spans.conventions import LABEL_ATTRIBUTES, Span, kind_of
 from coverage_core.readers.spans.payloads import replies_in, turns_in
-from coverage_core.readers.steps import STEP_TOOLS, step, with_steps
-from coverage_core.records import Call, Trace
+from coverage_core.readers.steps import step
+from coverage_core.records import Trace
 
-_ADK_SUMMARY = "(merged"  # Google ADK sums up parallel calls in one more tool span
+_TOOL_LISTING = "mcp_tools"  # the output of this span is a list of names, and no reply
 _DEEPEST = 500  # ends the walk up a damaged tree that has a cycle
 
 
 def traces_of_spans(source: Source, spans: Iterable[Span]) -> Iterator[Trace]:
+    """Yield the traces that a file's spans make up, in whatever order the spans come."""
     for group in by_trace(source, spans):
         yield from traces_in(group)
 
 
 def traces_in(spans: list[Span]) -> list[Trace]:
     """One trace, unless it spans a whole test session: then one for each test."""
-    tree = _Tree(spans)
+    tree = _Tree(agents_sdk.without_logfire_dialect(spans))
     trace = Trace(spans[0].trace_id)
     tests: dict[str, Trace] = {}  # by the span that names it
     for span in tree.spans:
@@ -83,14 +85,16 @@ class _Tree:
         for span in self.spans:
             kind = kind_of(span)
             (tools if kind == "tool" else others if kind == "other" else agents).append(span)
-        trace.calls = self._calls(tools)
+        trace.calls = calls_in(tools, self.spans, self.above)
         if agents:
             self._add_handoffs(trace, agents)
+            # A hand-off's input and output are the names of two agents.
+            agents = [span for span in agents if kind_of(span) == "agent"]
         trace.started = self.spans[0].started
         trace.ended = max(filter(None, map(attrgetter("ended"), self.spans)), default=None)
         models = self._add_usage(trace, others)
         roots = [span for span in agents + others if not span.parent_id]
-        inner = [span for span in others if span.parent_id]
+        inner = [span for span in others if span.parent_id and span.name != _TOOL_LISTING]
         trace.rank = 0 if roots else 1 if agents else 2
         for span in roots + agents + inner:
             trace.turns = trace.turns or turns_in(conventions.input_of(span))
@@ -109,22 +113,11 @@ class _Tree:
                 break
         return trace
 
-    def _calls(self, tools: list[Span]) -> list[Call]:
-        calls = [conventions.call_of(span) for span in tools]
-        by_span = {span.span_id: call for span, call in zip(tools, calls, strict=True)}
-        kept, has_steps = [], False
-        for span, call in zip(tools, calls, strict=True):
-            outer = by_span.get(span.parent_id) if span.parent_id else None
-            if outer and outer is not call and _is_same_call(outer, call):
-                outer.args, outer.result = outer.args or call.args, outer.result or call.result
-                outer.status = "error" if call.status == "error" else outer.status
-            elif not call.tool.startswith(_ADK_SUMMARY):
-                kept.append(call)
-                has_steps = has_steps or call.tool.startswith(STEP_TOOLS)
-        return with_steps(kept) if has_steps else kept
-
     def _add_handoffs(self, trace: Trace, agents: list[Span]) -> None:
         """Every agent but the one that the request came to, whenever the agent changes."""
+        if any("graph.node.id" in span.attributes for span in agents):
+            # OpenInference marks the Agents SDK's whole workflow as one more agent.
+            agents = [span for span in agents if not _is_workflow(span)]
         current = None
         entry = agents[0]
         if kind_of(entry) == "agent" and not (entry, *self.above(entry))[-1].parent_id:
@@ -161,10 +154,9 @@ class _Tree:
         return models
 
 
-def _is_same_call(outer: Call, inner: Call) -> bool:
-    """Two instrumentations may each put a span around one call."""
-    alike = outer.call_id == inner.call_id or None in (outer.args, inner.args)
-    return outer.tool == inner.tool and (alike or outer.args == inner.args)
+def _is_workflow(span: Span) -> bool:
+    is_bare = not (conventions.names_agent(span) or conventions.input_of(span))
+    return is_bare and kind_of(span) == "agent"
 
 
 def _plain(name: str) -> str:

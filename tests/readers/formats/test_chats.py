@@ -107,7 +107,7 @@ def test_anthropic_errors_follow_the_flag_and_results_are_no_turns(read_log):
     ]
     results = [
         {"type": "tool_result", "tool_use_id": "b", "content": "no", "is_error": True},
-        {"type": "tool_result", "tool_use_id": "a", "content": "Error codes are listed here"},
+        {"type": "tool_result", "tool_use_id": "a", "content": "Errors found: 0"},
         {"type": "text", "text": "And then?"},
     ]
     turns = [{"role": "assistant", "content": uses}, {"role": "user", "content": results}]
