@@ -27,7 +27,9 @@ def traces_of_spans(source: Source, spans: Iterable[Span]) -> Iterator[Trace]:
 
 def traces_in(spans: list[Span]) -> list[Trace]:
     """One trace, unless it spans a whole test session: then one for each test."""
-    tree = _Tree(agents_sdk.without_logfire_dialect(spans))
+    if not (spans := agents_sdk.without_logfire_dialect(spans)):
+        return []
+    tree = _Tree(spans)
     trace = Trace(spans[0].trace_id)
     tests: dict[str, Trace] = {}  # by the span that names it
     for span in tree.spans:

@@ -127,3 +127,84 @@ def test_only_its_answer_makes_a_transfer_a_hand_off(read_log):
     messages += [request("transfer_to_billing"), answer('{"assistant": "Billing"}')]
     calls = read_log({"messages": messages}).calls
     assert [call.tool for call in calls if call.kind != "tool"] == ["agent:Billing"]
+
+
+def test_the_built_in_tools_of_responses(read_log):
+    failed = [{"stdout": "", "outcome": {"type": "exit", "exit_code": 1}}]
+    items = [
+        {"type": "file_search_call", "id": "1", "queries": ["tides"], "results": [{"id": "f"}]},
+        {"type": "code_interpreter_call", "id": "2", "code": "1/0", "status": "failed"},
+        {"type": "web_search_call", "id": "3", "status": "searching"},
+        {"type": "shell_call", "call_id": "4", "action": {"commands": ["false"]}},
+        {"type": "shell_call_output", "call_id": "4", "output": failed},
+        {"type": "apply_patch_call", "call_id": "5", "operation": {"path": "a"}},
+        {"type": "apply_patch_call_output", "call_id": "5", "status": "completed"},
+        {"type": "mcp_call", "id": "6", "name": "ask", "arguments": "{}", "error": "down"},
+    ]
+    assert [(c.tool, c.args, c.status) for c in read_log({"output": items}).calls] == [
+        ("file_search", '{"queries":["tides"]}', "ok"),
+        ("code_interpreter", '{"code":"1/0"}', "error"),
+        ("web_search", None, "error"),
+        ("shell", '{"commands":["false"]}', "error"),
+        ("apply_patch", '{"path":"a"}', "ok"),
+        ("ask", "{}", "error"),
+    ]
+
+
+def test_a_hosted_mcp_call_fails_until_it_is_approved_and_made(read_log):
+    asked = {"type": "mcp_approval_request", "id": "r", "name": "pay", "arguments": "{}"}
+    made = asked | {"type": "mcp_call", "id": "c", "approval_request_id": "r", "output": "paid"}
+    first = {"id": "resp_1", "output": [asked]}
+    second = {"id": "resp_2", "previous_response_id": "resp_1", "output": [made]}
+    assert read_log(first).steps == [("pay", "error")]
+    assert read_log([first, second]).steps == [("pay", "ok")]
+    assert read_log({"output": [asked, made]}).steps == [("pay", "ok")]
+
+
+def test_an_answer_finds_its_call_far_back_in_a_chain_of_responses(read_log, monkeypatch):
+    monkeypatch.setattr("coverage_core.readers.grouping._WINDOW_BYTES", 1)
+    call = {"type": "function_call", "call_id": "1", "name": "a"}
+    output = {"type": "function_call_output", "call_id": "1", "output": "Error: no"}
+    others = [{"messages": [ASK], "padding": " " * 2**18}] * 4
+    last = {"request": {"previous_response_id": "resp_1", "input": [output]}}
+    read = read_log([{"id": "resp_1", "output": [call]}, *others, last])
+    assert (read.steps, len({trace.trace_id for trace in read.traces})) == ([("a", "error")], 5)
+
+
+def test_the_built_in_tools_of_gemini(read_log):
+    parts = [{"executableCode": {"code": "1/0"}}]
+    parts += [{"codeExecutionResult": {"outcome": "OUTCOME_FAILED"}}, {"text": "Sorry."}]
+    page = {"retrievedUrl": "u", "urlRetrievalStatus": "URL_RETRIEVAL_STATUS_SUCCESS"}
+    candidate = {"content": {"role": "model", "parts": parts}}
+    candidate["groundingMetadata"] = {"webSearchQueries": ["tides"]}
+    candidate["urlContextMetadata"] = {"urlMetadata": [page]}
+    response = {"candidates": [candidate], "usageMetadata": {"promptTokenCount": 7}}
+    read = read_log({"request": {"contents": "Hello"}, "response": response})
+    assert read.steps == [
+        ("code_execution", "error"),
+        ("google_search", "ok"),
+        ("url_context", "ok"),
+    ]
+    assert [(t.turns, t.reply, t.input_tokens) for t in read.traces] == [(["Hello"], "Sorry.", 7)]
+
+
+def test_a_record_of_the_bedrock_invocation_log(read_log):
+    said = {"role": "assistant", "content": [{"text": "Wait."}, {"toolUse": {"name": "a"}}]}
+    record = {"modelId": "m", "input": {"inputBodyJson": {"messages": [ASK]}}}
+    record["output"] = {"outputBodyJson": {"output": {"message": said}}}
+    (trace,) = read_log(record).traces
+    assert (trace.turns, trace.model, trace.calls[0].tool) == (["Hello"], "m", "a")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"type": "ai", "content": "", "invalid_tool_calls": [{"name": "a", "args": "{"}]},
+        {
+            "role": "assistant",
+            "parts": [{"type": "tool-a", "toolCallId": "1", "state": "output-denied"}],
+        },
+    ],
+)
+def test_a_call_that_never_ran(read_log, message):
+    assert read_log({"messages": [ASK, message]}).steps == [("a", "error")]

@@ -173,3 +173,35 @@ def test_langsmith_sees_an_error_that_the_tool_caught(read_log):
     message = {"tool_call_id": "1", "status": "error", "content": "down"}
     (call,) = read_log(run("a", outputs={"output": message})).calls
     assert (call.status, call.result) == ("error", "down")
+
+
+CAUGHT = {"content": "down", "tool_call_id": "1", "status": "error"}
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        json.dumps({"output": {"lc": 1, "kwargs": CAUGHT}, "kwargs": {}}),
+        json.dumps({"update": {"messages": [{"type": "tool", "data": CAUGHT}]}}),
+        "content='down' name='search' tool_call_id='1' status='error'",
+    ],
+)
+def test_an_error_inside_a_langchain_tool_message(read_log, output):
+    (call,) = read_log(span("1", TOOL | {"output.value": output})).calls
+    assert (call.status, call.result) == ("error", "down")
+
+
+def test_mcp_calls_under_a_tool_of_another_name_are_calls_of_their_own(read_log):
+    mcp = {"mcp.method.name": "tools/call"}
+    spans = [span("1", TOOL), span("tools/call arch", mcp, "1")]
+    spans += [
+        span("2", TOOL | {"gen_ai.tool.name": "mcp__web__get"}),
+        span("tools/call get", mcp, "2"),
+    ]
+    assert [call.tool for call in read_log(spans).calls] == ["search", "arch", "mcp__web__get"]
+
+
+def test_the_copy_that_logfire_sends_when_a_span_begins_is_no_call(read_log):
+    pending = span("2", TOOL | {"logfire.span_type": "pending_span"}, "1")
+    assert read_log([pending]).calls == []
+    assert len(read_log([pending, span("1", TOOL)]).calls) == 1
