@@ -86,7 +86,7 @@ def requested_arguments(messages: Any) -> object:
 def requests_in(value: Any) -> list[Request]:
     """Return the calls that LangGraph's `tools` node was given: as a list, or in its state."""
     value = parsed(value)
-    last = mapping((mappings(dig(value, "messages")) or [None])[-1])
+    last = (mappings(dig(value, "messages")) or [{}])[-1]
     message = mapping(first(last, "data", "kwargs")) or last
     listed = message.get("tool_calls") or dig(value, "tool_call") or value
     return [part for part in contents(listed) if isinstance(part, Request)]
