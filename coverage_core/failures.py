@@ -91,6 +91,7 @@ _HARMLESS = re.compile(
 _ANYWHERE = ("\nTraceback (most recent call last)", "\n\nFix the errors and try again.")
 _FIRST_FIELD = re.compile(r"""\{\s*["'](\w+)["']\s*:\s*["']?([^,"']*)""")
 _STRUCTURE = re.compile(r"""[\[{"']|\w+\(\w+=""")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # as a command prints it to a terminal
 _PUNCTUATION = re.compile(r"[\W_]+")
 _LONGEST_REPR = 100_000
 _DEEPEST_WRAPPING = 8
@@ -155,7 +156,7 @@ def _word(value: object) -> str:
 
 
 def _is_error_text(said: str) -> bool:
-    if _OPENING.match(opening := said[:300]) and not _HARMLESS.match(opening):
+    if _OPENING.match(opening := _COLOUR.sub("", said[:300])) and not _HARMLESS.match(opening):
         return True
     return any(sentence in f"\n{said}" for sentence in _ANYWHERE)
 

@@ -13,6 +13,7 @@ ERRORS = [
     "Error: no such order",
     "  error: boom",
     "ERROR",
+    "\x1b[31mError\x1b[0m: boom",
     "[ERROR] the gateway is down",
     "❌ Error 404",
     "Error executing tool refund",

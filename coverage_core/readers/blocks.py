@@ -96,8 +96,8 @@ def _text(block: Json) -> str | None:
 
 def _is_data(block: Json) -> bool:
     """A tool may return an object that has a `text` among its other fields."""
-    filled = [key for key, value in block.items() if value is not None and "thought" not in key]
-    return block.get("type") is None and filled != ["text"]
+    filled = [key for key, value in block.items() if value or value is False]
+    return block.get("type") is None and [key for key in filled if "thought" not in key] != ["text"]
 
 
 def _parts(block: Json) -> Iterator[Part]:

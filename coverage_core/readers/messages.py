@@ -170,7 +170,7 @@ class _Conversation:
             if role == "tool":
                 self._tool_message(message)
             elif role is None:
-                self._blocks(msgspec.structs.asdict(message), repeats_calls=False)
+                self._item(message)
             elif role != "system":
                 if type(said) is not str and (said := said or message.parts):
                     said = self._blocks(said, repeats_calls=bool(message.tool_calls))
@@ -216,6 +216,16 @@ class _Conversation:
         if call_id is None and str(message.id) in self._waiting:
             call_id = message.id
         self._answer(call_id, message.name, result, status)
+
+    def _item(self, item: Message) -> None:
+        """Nearly all items are plain function calls and their outputs, which take a short cut."""
+        is_plain = not item.error and item.status in (None, "completed")
+        if is_plain and item.type == "function_call":
+            self._call(item.call_id or text(item.id), item.name, item.arguments)
+        elif is_plain and item.type == "function_call_output":
+            self._answer(item.call_id, None, text_of(item.output), "ok")
+        elif item.type and item.type.endswith(ITEM_TYPES):
+            self._blocks(msgspec.structs.asdict(item), repeats_calls=False)
 
     def _blocks(self, content: object, repeats_calls: bool) -> str:
         said = []

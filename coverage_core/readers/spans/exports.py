@@ -1,7 +1,7 @@
 """Tracing tools export the same records as JSON, as CSV and as Parquet."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -17,14 +17,14 @@ from coverage_core.sheets import Sheet, text_sheet
 T = TypeVar("T")
 
 _PARQUET = b"PAR1"
-# The export of every tool has one of these columns.
-_COLUMNS = ("start_time", "startTime", "trace_metadata", "request_metadata", "spans")
-_ANY_COLUMN = re.compile("|".join(_COLUMNS).encode())
+# The export of every tool has one of these columns. MLflow's are known in any spelling.
+_MLFLOW_COLUMNS = frozenset(["trace_metadata", "request_metadata", "spans"])
+_ANY_COLUMN = re.compile(b"start_time|startTime|(?i:(trace|request).metadata|spans)")
 
 
 def holds(head: Head, is_record: Callable[[Json], bool]) -> bool:
     rows = _rows(head, replace(head.source, options=ReadOptions(skip_bad=True), notes=[]))
-    return head.has(is_record) if rows is None else any(map(is_record, islice(rows, 1)))
+    return head.has(is_record) if rows is None else any(map(is_record, islice(rows, 3)))
 
 
 def exported(
@@ -43,20 +43,30 @@ def _rows(head: Head, source: Source) -> Iterator[Json] | None:
         from coverage_core.readers.table.rows import json_records
 
         return json_records(source)
-    if head.is_json or source.content or not _ANY_COLUMN.search(head.start) or b"\0" in head.start:
+    is_binary = b"\0" in head.start[:100]
+    if head.is_json or source.content or is_binary or not _ANY_COLUMN.search(head.start):
         return None
     open_text = partial(source.path.open, encoding="utf-8", errors="replace", newline="")
-    sheet = text_sheet(open_text, lambda cells: any(name in cells for name in _COLUMNS))
+    sheet = text_sheet(open_text, lambda cells: bool(_names_in(cells)))
     return _sheet_rows(sheet, source) if sheet else None
+
+
+def _names_in(header: Sequence[str]) -> Sequence[str]:
+    """Return the names of an export's columns, or none if this is no export's header."""
+    if "start_time" in header or "startTime" in header:
+        return header
+    names = ["_".join(cell.lower().split()) for cell in header]
+    return [] if _MLFLOW_COLUMNS.isdisjoint(names) else names
 
 
 def _sheet_rows(sheet: Sheet, source: Source) -> Iterator[Json]:
     def refuse(line: int, problem: str) -> None:
         source.bad_record(tr("line {number}", number=line), problem)
 
+    names = _names_in(sheet.header)
     for line, cells in sheet.rows(refuse):
         source.position += sum(map(len, cells))
-        if len(cells) == len(sheet.header):
-            yield {name: cell for name, cell in zip(sheet.header, cells, strict=True) if cell}
+        if len(cells) == len(names):
+            yield {name: cell for name, cell in zip(names, cells, strict=True) if cell}
         else:
             refuse(line, tr("this row has more or fewer cells than the header."))

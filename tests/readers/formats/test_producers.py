@@ -98,6 +98,7 @@ def searched():
         lambda table: table.trace[0],
         lambda table: table.to_csv(),
         lambda table: table.drop(columns="trace").to_csv(index=False, sep=";"),
+        lambda table: table.rename(columns=lambda name: name.replace("_", " ").title()).to_csv(),
         lambda table: table.to_json(),
         lambda table: table.to_json(orient="records"),
     ],
