@@ -1,4 +1,4 @@
-"""The pure function from facts and a map to a report."""
+"""Turns a run's facts and a map into a report, without reading or writing anything."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""What one trial, or one trace without a result, says about each target."""
+"""Finds what one trial, or one trace without a result, shows about each target."""
 
 from collections.abc import Collection
 from typing import NamedTuple

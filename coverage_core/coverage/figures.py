@@ -1,4 +1,4 @@
-"""Every figure, computed exactly and in one place, and the one way to display it."""
+"""Computes every figure exactly, and holds the one way to display it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ FIGURES = ("basic", "weighted", "depth")
 
 
 class Worth:
-    """The percentage points that each skill, scenario and path adds to a figure once verified."""
+    """This holds the percentage points that each target adds to a figure once it is verified."""
 
     def __init__(self, skills: Sequence[SkillReport], paths: Sequence[TargetReport]) -> None:
         self.of: dict[str, dict[str, Fraction]] = {}

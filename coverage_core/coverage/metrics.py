@@ -1,4 +1,4 @@
-"""The five weekly metrics of a run."""
+"""Computes the five weekly metrics of a run."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ ToolPaths = Counter[tuple[str, ...]]
 
 
 class CallChecks:
-    """What the metrics ask about calls, in runs and in production alike."""
+    """This answers what the metrics ask about calls, in runs and in production alike."""
 
     def __init__(self, skill_map: SkillMap) -> None:
         self.map = skill_map
@@ -67,7 +67,7 @@ def metric(part: int, whole: int, behind: Sequence[Case] = ()) -> Metric:
 
 
 def tool_paths(trials: list[Result], facts: Facts, skill_map: SkillMap) -> ToolPaths:
-    """How often a test took each path: its tools in order, without ignored ones and repeats."""
+    """Count how often a test took each path: its tools in order, less ignored ones and repeats."""
     return Counter(
         tuple(tool for tool, _ in groupby(s.tool for s in steps if not skill_map.ignores(s.tool)))
         for result in trials

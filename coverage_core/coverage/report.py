@@ -1,4 +1,4 @@
-"""The result that every output draws. As JSON, it is `skillcov report --format json`."""
+"""Defines the report that every output draws. As JSON, it is `skillcov report --format json`."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -152,7 +152,7 @@ class Joining(Struct, frozen=True):
 
 
 class Case(Struct, frozen=True, gc=False):
-    """Where to look: a trial, a trace, or both."""
+    """A case points to a trial, a trace, or both."""
 
     test_id: str | None
     trial: int | None
@@ -166,7 +166,7 @@ class Metric(Struct, frozen=True):
 
 
 class Metrics(Struct, frozen=True):
-    """The five weekly metrics."""
+    """These are the five weekly metrics."""
 
     task_success: Metric
     call_validity: Metric

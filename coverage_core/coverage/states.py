@@ -1,4 +1,4 @@
-"""The seven states: what all the evidence on one target adds up to."""
+"""Adds up all the evidence on one target to one of the seven states."""
 
 from collections import Counter
 from collections.abc import Iterable

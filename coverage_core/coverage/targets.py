@@ -1,4 +1,4 @@
-"""A map, compiled into what each skill, scenario and path asks of a trial."""
+"""Compiles a map into what each skill, scenario and path asks of a trial."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Why a target was gained or lost between two runs, test by test, and whether that is noise."""
+"""Explains which tests made a target change between two runs, and whether that is noise."""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The gate: every reason why a run should not ship. It never passes for want of evidence."""
+"""The gate gives every reason why a run should not ship. It never passes for want of evidence."""
 
 from collections.abc import Iterator
 

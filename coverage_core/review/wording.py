@@ -1,4 +1,4 @@
-"""The words for states, figures and remedies, shared by every output and the dashboard."""
+"""Every output and the dashboard take their words for states, figures and remedies from here."""
 
 from collections.abc import Sequence
 from typing import Protocol

@@ -1,4 +1,4 @@
-"""A rule, and whether one call satisfies it."""
+"""Defines a rule, and decides whether one call satisfies it."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""All that coverage needs to know about one run."""
+"""Reads all that coverage needs to know about one run."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
