@@ -80,11 +80,9 @@ _LAYERS: dict[Layer, str] = {
     "e2e": "e2e endtoend 端到端 端到端测试",
 }
 OUTCOME_WORDS = {word: outcome for outcome, words in _OUTCOMES.items() for word in words.split()}
-STATUS_WORDS: dict[str, Status | None] = (
-    dict.fromkeys(f"{_FINE} {_TEST_PASSED}".split(), "ok")
-    | dict.fromkeys(_FAILED.split(), "error")
-    | failures.STATUS_WORDS
-)
+_MARKS: dict[Status | None, str] = {"ok": f"{_FINE} {_TEST_PASSED}", "error": _FAILED}
+STATUS_WORDS = {word: status for status, words in _MARKS.items() for word in words.split()}
+STATUS_WORDS |= failures.STATUS_WORDS
 SUCCESS_WORDS: dict[str, Status | None] = STATUS_WORDS | {"1": "ok", "0": "error"}
 LAYER_WORDS = {word: layer for layer, words in _LAYERS.items() for word in words.split()}
 PASS_WORDS = frozenset(_TEST_PASSED.split())  # said of tests, hardly ever of calls
