@@ -9,7 +9,10 @@ import re
 _CUT = re.compile(r"\.\.\.|\[\d+ chars\]|\[truncated\]")  # the last two are unittest's
 _ASSERT = re.compile(r"(?:E +)?(?:AssertionError: )?assert ")
 _WHERE = re.compile(r"(?:E +)? *\+ +(?:where|and) ")
-_DIFF = re.compile(r"[-+?] ")
+_PLACE = re.compile(r"\S+\.py:\d+: ")
+_DIFF = re.compile(r"(?:E +)?[-+?] ")
+_PART_OF_A_DIFF = re.compile(r"[-+?] |\s|$|E(?! +\w*Error)\b")  # JUnit repeats it after an "E"
+_WRAPPED = re.compile(r"(?<= )['\"]\n +['\"]")  # where pprint breaks a long text
 _OPENING = re.compile(r"['\"(\[{<]")
 _OPERATOR = re.compile(r"( [=!]?= |(?<=['\")\]}>]) (?:not in|in|is not|is|[<>]=?) )")
 _ESCAPED_SPACE = re.compile(r"\\(?:[nrt]|xa0|u3000)")
@@ -20,13 +23,13 @@ def without_shortened_values(message: str, comparison: str | None = None) -> str
 
     `comparison` is the comparison that failed, written out. It takes the place of a shortened one.
     """
-    lines = message.split("\n")
+    lines = _WRAPPED.sub("", message).split("\n")
     start = next((at for at, line in enumerate(lines) if _ASSERT.match(line)), None)
     # Diffs are left out, because they skip, wrap and cut off values without marking the place.
     if start is not None:
-        lines[start + 1 :] = filter(_WHERE.match, lines[start + 1 :])
-    elif "AssertionError" in lines[0] and any(map(_DIFF.match, lines)):
-        lines[1:] = (line for line in lines[1:] if line[:1].strip() and not _DIFF.match(line))
+        lines[start + 1 :] = (x for x in lines[start + 1 :] if _WHERE.match(x) or _PLACE.match(x))
+    elif "AssertionError" in message and any(map(_DIFF.match, lines)):
+        lines[1:] = (line for line in lines[1:] if not _PART_OF_A_DIFF.match(line))
     return "\n".join(_whole(line, comparison) for line in lines)
 
 

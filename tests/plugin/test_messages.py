@@ -79,3 +79,14 @@ def test_a_skip_keeps_just_its_reason(suite):
     suite.record()
     rows = suite.rows("SELECT coalesce(message, '') FROM trials ORDER BY test_id")
     assert rows == [["no sandbox"], ["no key"], [""], ["no GPU"]]
+
+
+@pytest.mark.parametrize("options", [["--tb=short", "-v"], ["--tb=long", "--showlocals"]])
+def test_nor_is_one_stored_from_junit_xml(suite, options):
+    suite.map("mask: ['EMP-\\d{6}']\nskills: [{id: S1}]")
+    suite.write(SOURCE)
+    suite.run("--junitxml=j.xml", *options)
+    suite.project.ingest("j.xml")
+    messages = [re.sub(r"<\w+:\w+>", "", m) for (m,) in suite.rows("SELECT message FROM trials")]
+    assert len(messages) == 140
+    assert [message for message in messages if re.search(PIECES, message)] == []
