@@ -42,10 +42,6 @@ class Masker:
         self._short_string = lru_cache(maxsize=20_000)(self._string)
         self._short_scalar = lru_cache(maxsize=20_000, typed=True)(self._scalar)
 
-    def with_patterns(self, more: Mapping[str, str]) -> "Masker":
-        """Return a masker that also applies these patterns, after its own."""
-        return Masker({**self._own_patterns, **more}, " ".join(self._stated))
-
     @cached_property
     def literals(self) -> "Masker":
         """The masker for what a rule spells out. From then on, this one knows those secrets."""

@@ -72,7 +72,7 @@ def test_only_a_secret_that_a_rule_spells_out_keeps_its_digest():
     masker = Masker()
     assert masker.value("123", "cvv") == "<key:hidden>"
     literal = masker.literals.value("123", "cvv")
-    for knowing in (masker, masker.with_patterns({"staff": "EMP"})):
+    for knowing in (masker, Masker(stated=literal)):
         assert knowing.value(["123", "124"], "cvv") == [literal, "<key:hidden>"]
 
 
