@@ -37,7 +37,9 @@ STATUS_WORDS.update((str(code), "ok" if code < 400 else "error") for code in ran
 # A result's own `status` often describes an order or a booking, which may well be "cancelled"
 # or "pending" after a call that worked. So only these words count there.
 _FAILED_RESULTS = frozenset([*_BROKEN.split(), "调用失败", "执行失败"])
-_NOTHING = frozenset(["", "none", "null", "nil", "false", "no", "na", "0", "ok", "无", "否"])
+_NOTHING = frozenset(
+    ["", "none", "null", "nil", "false", "no", "na", "0", "ok", "noerror", "无", "否"]
+)
 _ERROR_KEYS = frozenset(["error", "iserror", "errormessage", "exception", "错误", "错误信息"])
 _SUCCESS_KEYS = frozenset(["ok", "success", "issuccess", "succeeded", "successful", "成功"])
 _STATUS_KEYS = frozenset(["status", "状态"])
@@ -46,7 +48,7 @@ _WRAPPER_KEYS = ("text", "content", "json", "value", "result", "output", "respon
 _FRAMEWORK_SENTENCES = (
     # The OpenAI Agents SDK.
     r"an error occurred",
-    r"tool execution (was not approved|was interrupted|rejected|failed|error)",
+    r"tool (execution|call) (was )?(not approved|interrupted|rejected|denied|cancell?ed|error)",
     r"tool \S+ (not found|timed out after|failed after)",
     r"invalid json input for tool",
     r"multiple handoffs detected",
@@ -67,28 +69,35 @@ _FRAMEWORK_SENTENCES = (
     r"the user doesn.t want to proceed with this tool use",
 )
 _CHINESE = "错误|失败|异常|出错|报错|超时|被拒绝|权限不足"
-_OPENING = re.compile(
-    r"[\s\[(<*#!❌⚠️🚫]*("
-    + "|".join(_FRAMEWORK_SENTENCES)
-    + r"|error\b|(exception|fatal|failed|failure|timeout|timed out)\s*([:：\]!]|\.?$)"
-    r"|failed to |exception in thread|(permission|access) denied"
-    r"|(?-i:[\w.]*[a-zA-Z](Error|Exception))\s*([:：(]|$)"  # ValueError: boom
-    r"|(\w+ ){1,3}(error|exception)( -?\d+)?\s*([:：]|\.?$)"  # SQL error: boom
-    r"|(\w+ )?(request|call|command|operation|execution|connection) (failed|timed out)\b"
-    rf"|\w{{0,16}}({_CHINESE})了?\s*([:：,，.。!！(（\]】]|$)|【({_CHINESE})】"
-    r")",
-    re.IGNORECASE,
+_OPENINGS = (
+    *_FRAMEWORK_SENTENCES,
+    r"error\b|failed to |exception (in thread|occurred)|timeout after|(permission|access) denied",
+    r"(exception|fatal|failed|failure|timeout|timed out)\s*([:：\]!]|\.?$)",
+    r"(fail|err|errored|crashed|broken|timedout)$",
+    r"(?-i:[\w.]*[a-zA-Z](Error|Exception))\s*([:：(]|$)",  # ValueError: boom
+    r"(\w+ ){1,3}(error|exception)( -?\d+)?\s*[:：]",  # SQL error: boom
+    r"([45]\d\d )?(internal|server|internal server|unknown|unexpected|network) error\b",
+    r"([a-z]\w* ){1,2}(failed|timed out)\s*([:：(]|\.?$|with |after )",  # Refund failed: boom
+    rf"\w{{0,16}}({_CHINESE})[了码]?([\s:：,，.。!！(（\]】]|$)",
 )
-# Openings that only count errors, measure them or say that there were none.
+_OPENING = re.compile(
+    rf"[\s\ufeff\[(<*#!【❌⚠️🚫]*((sorry|抱歉|对不起)[,，] ?)?({'|'.join(_OPENINGS)})", re.IGNORECASE
+)
+# These openings only count errors, measure them or say that there were none.
 _HARMLESS = re.compile(
-    r"\W*(error[- ](free|rates?|counts?|budget|logs?|handling|margin|bars?|report|summary)\b"
+    r"\W*(error[- ]free"
+    r"|error (rates?|counts?|budget|logs?|margin|bars?|report|summary|codes|messages)"
+    r"\s*([:=\d]|(is|are|was|for)\b)"
     r"|(\w+ ){0,2}(no|0|zero|without|standard|squared?|absolute|relative|of) (error|exception)"
-    r"|[\w ]{1,40}[:：=]\s*(0|0\.\d+|none|null|nil|false|无)\s*(%|[,，;；\n]|\.?$)"
+    r"|(no \w+|nothing|none) failed"
+    r"|[\w ]{1,40}[:：= ]\s*(0|0\.\d+|none|null|nil|false|无)\s*([%个,，;；\n]|\.?$)"
     r"|timeout:\s*\d"
-    r"|\w*(无|没有|未发现|未检测到|未见|未|(?<!\d)0个?)(任何)?(错误|失败|异常|出错|报错|超时))",
+    r"|\w*(无|没有|未发现|未检测到|未见|未|已修复|(?<!\d)0个?)(任何)?"
+    rf"({_CHINESE}))",
     re.IGNORECASE,
 )
 _ANYWHERE = ("\nTraceback (most recent call last)", "\n\nFix the errors and try again.")
+_PRINTED_FLAGS = (" isError=True", " is_error=True")  # the MCP SDK's result, as `str` gives it
 _FIRST_FIELD = re.compile(r"""\{\s*["'](\w+)["']\s*:\s*["']?([^,"']*)""")
 _STRUCTURE = re.compile(r"""[\[{"']|\w+\(\w+=""")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")  # as a command prints it to a terminal
@@ -100,7 +109,7 @@ _DEEPEST_WRAPPING = 8
 # with one search. The syntax is common to Python and RE2. JSON may escape Chinese characters.
 ERROR_HINTS = "(?i)" + "|".join(
     [
-        r"err|exception|fail|fatal|traceback|denied|time.{0,2}out",
+        r"err|exception|fail|fatal|traceback|denied|crashed|broken|time.{0,2}out",
         r"(ok|success|succeeded|successful)\W+(false|no|0)",
         *_FRAMEWORK_SENTENCES,
         *(
@@ -131,7 +140,8 @@ def is_plain_error(result: object, depth: int = 0) -> bool:
             return is_plain_error(value, depth + 1)
         return _is_error_text(said)
     if isinstance(result, list):  # a list of records is data, whatever the records say
-        return any(is_plain_error(item, depth + 1) for item in result if _is_block(item))
+        is_sole_text = len(result) == 1 and isinstance(result[0], str)
+        return any(is_plain_error(i, depth + 1) for i in result if is_sole_text or _is_block(i))
     if not isinstance(result, dict):
         return False
     if any(_is_error_field(key, value) for key, value in result.items()):
@@ -158,6 +168,8 @@ def _word(value: object) -> str:
 def _is_error_text(said: str) -> bool:
     if _OPENING.match(opening := _COLOUR.sub("", said[:300])) and not _HARMLESS.match(opening):
         return True
+    if said.startswith("meta=") and any(flag in said for flag in _PRINTED_FLAGS):
+        return True
     return any(sentence in f"\n{said}" for sentence in _ANYWHERE)
 
 
@@ -169,14 +181,14 @@ def _is_error_field(key: object, value: object) -> bool:
         return _word(value) in ("false", "no", "0", "否")
     if name in _STATUS_KEYS:
         return isinstance(value, str) and _word(value) in _FAILED_RESULTS
-    return False
+    return name == "type" and value == "error"
 
 
 def _is_block(value: object) -> bool:
     """A block only wraps the answer, as a text block or `{"result": ...}` does."""
     if not isinstance(value, dict):
         return False
-    if value.get("type") in ("text", "input_text", "output_text", "json", "tool_result"):
+    if value.get("type") in ("text", "input_text", "output_text", "json", "tool_result", "error"):
         return True
     return len(value) == 1 and next(iter(value)) in (*_WRAPPER_KEYS, "error")
 

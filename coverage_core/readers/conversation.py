@@ -13,7 +13,7 @@ from coverage_core.records import Trace
 
 
 def traces_of(value: object) -> list[Trace]:
-    """The traces in lists and dicts, in SDK objects, or in JSON text."""
+    """Return the traces in lists and dicts, in SDK objects, or in JSON text."""
     content = _as_json(value)
     if content.strip() == b"[]":
         return []

@@ -18,7 +18,7 @@ LABEL_KEYS = frozenset(_TEST_KEYS + _TRIAL_KEYS + _TAG_KEYS)
 
 
 def label(trace: Trace, metadata: Mapping[str, Any]) -> None:
-    """Fill in what the trace does not know yet."""
+    """Give a trace the test, trial and tags that the metadata names, unless it has its own."""
     if trace.test_id is None:
         trace.test_id = text(first(metadata, *_TEST_KEYS))
     if trace.trial is None:
@@ -27,7 +27,7 @@ def label(trace: Trace, metadata: Mapping[str, Any]) -> None:
 
 
 def result_in(metadata: Mapping[str, Any], trace: Trace) -> list[Trial]:
-    """The trial, if a trace that names a test or skills comes with its outcome or score."""
+    """Return the trial, if a trace that names a test or skills has an outcome or a score."""
     said, score = text(first(metadata, "outcome")), first(metadata, "score")
     if (said is None and score is None) or not (trace.test_id or trace.tags):
         return []
@@ -68,10 +68,12 @@ def trial_of(trace: Trace, trial: Trial) -> Trial:
 
 
 def tags_in(metadata: Mapping[str, Any]) -> list[str]:
+    """Return the skills that the metadata names, as a list or in one text."""
     value = first(metadata, *_TAG_KEYS)
     listed = value if isinstance(value, list) else [value]
     return [tag for item in listed if isinstance(item, str | int) for tag in split_tags(str(item))]
 
 
 def split_tags(tags: str) -> list[str]:
+    """Split a text such as `S1; S2` into its tags."""
     return [tag for part in re.split("[;,；，\n]", tags) if (tag := part.strip())]

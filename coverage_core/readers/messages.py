@@ -125,7 +125,6 @@ def tokens_of(usages: list[Json]) -> tuple[int | None, int | None]:
 def trace_of(
     messages: list[Message],
     zone: tzinfo = UTC,
-    flags_errors: bool = False,
     earlier: dict[str | None, Call] | None = None,
 ) -> Trace:
     """Return the conversation, as yet without an id.

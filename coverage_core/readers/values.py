@@ -17,20 +17,24 @@ _LONGEST_REPR = 100_000
 
 
 def mapping(value: object) -> Json:
+    """Return the value if it is an object, else an empty one."""
     return value if isinstance(value, dict) else {}
 
 
 def mappings(value: object) -> list[Json]:
+    """Return the objects in a list. Any other value has none."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def dig(value: Any, *keys: str) -> Any:
+    """Follow keys into nested objects, and return None where the path ends."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def first(values: Mapping[str, Any], *keys: str) -> Any:
+    """Return the value of the first of these keys that is filled in."""
     for key in keys:
         if key in values and (value := values[key]) is not None and value != "":
             return value
@@ -38,11 +42,12 @@ def first(values: Mapping[str, Any], *keys: str) -> Any:
 
 
 def text(value: object) -> str | None:
-    """Text as it is, and anything else as JSON."""
+    """Return text as it is, and anything else as JSON."""
     return value if value is None or isinstance(value, str) else _encode(value).decode()
 
 
 def number(value: Any) -> float | None:
+    """Return the finite number that a value spells, if any."""
     try:
         return result if value is not None and math.isfinite(result := float(value)) else None
     except (TypeError, ValueError, OverflowError):
@@ -50,17 +55,19 @@ def number(value: Any) -> float | None:
 
 
 def count(value: object) -> int | None:
+    """Return a value as a whole number, if it is plausible as a count."""
     result = value if type(value) is int else number(value)
     return int(result) if result is not None and 0 <= result < 2**40 else None
 
 
 def total(counts: list[Any]) -> int | None:
+    """Add up the counts that are known. If none is, the total is unknown too."""
     known = [result for value in counts if (result := count(value)) is not None]
     return sum(known) if known else None
 
 
 def parsed(value: Any) -> Any:
-    """The value that a text spells as JSON, perhaps twice over, or as Python prints it."""
+    """Return the value that a text spells as JSON, perhaps twice over, or as Python prints it."""
     while isinstance(value, str) and value.startswith(("{", "[", '"')):
         try:
             value = decode(value.encode())
@@ -80,7 +87,7 @@ def _from_repr(value: str) -> Any:
 
 
 def unwrapped(value: object, is_record: Callable[[Json], bool]) -> Iterator[Json]:
-    """The records in a value: itself, or what it holds in arrays and under the usual keys."""
+    """Yield the records in a value: itself, or what it holds in arrays and under the usual keys."""
     if isinstance(value, list):
         for item in value:
             yield from unwrapped(item, is_record)

@@ -148,16 +148,19 @@ def agent_of(span: Span) -> str:
 
 
 def model_of(span: Span) -> str | None:
+    """Return the name of the model that a span called, if any."""
     return text(first(span.attributes, *_MODELS))
 
 
 def tokens_of(span: Span) -> tuple[int | None, int | None] | None:
+    """Return a span's input and output tokens, if it counted any."""
     asked = first(span.attributes, *_PROMPT_TOKENS)
     answered = first(span.attributes, *_REPLY_TOKENS)
     return (count(asked), count(answered)) if asked or answered else None
 
 
 def input_of(span: Span) -> Any:
+    """Return what a span was given, in which the user's words may be."""
     return (
         _numbered_messages(span.attributes, "llm.input_messages.0.message.role")
         or first(span.attributes, *_QUERIES)
@@ -166,6 +169,7 @@ def input_of(span: Span) -> Any:
 
 
 def output_of(span: Span) -> Any:
+    """Return what a span produced, in which the reply may be."""
     return (
         _numbered_messages(span.attributes, "llm.output_messages.0.message.role")
         or first(span.attributes, *_REPLIES)
@@ -174,6 +178,7 @@ def output_of(span: Span) -> Any:
 
 
 def labels_of(attributes: Json) -> Json:
+    """Return the metadata and attributes that may name a test, a trial or skills."""
     named = {_LABELS[key]: value for key, value in attributes.items() if key in _LABELS}
     return mapping(parsed(attributes.get("metadata"))) | named
 

@@ -23,6 +23,7 @@ _ANY_COLUMN = re.compile(b"start_time|startTime|(?i:(trace|request).metadata|spa
 
 
 def holds(head: Head, is_record: Callable[[Json], bool]) -> bool:
+    """Tell whether a file begins with such records, as JSON or as the rows of a table."""
     rows = _rows(head, replace(head.source, options=ReadOptions(skip_bad=True), notes=[]))
     return head.has(is_record) if rows is None else any(map(is_record, islice(rows, 3)))
 

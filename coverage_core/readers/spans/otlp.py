@@ -92,6 +92,7 @@ class Export(Struct, rename="camel", gc=False):
 
 
 def spans_of(export: Export) -> list[Span]:
+    """Return an export's spans, each with the labels of its resource."""
     spans: list[Span] = []
     for resource in export.resource_spans or export.batches or ():
         pairs = (resource.resource and resource.resource.attributes) or ()
@@ -102,7 +103,7 @@ def spans_of(export: Export) -> list[Span]:
 
 
 def trace_id_of(value: object) -> str:
-    """As 32 hexadecimal digits, which is how a test would name it."""
+    """Spell a trace's id as 32 hexadecimal digits, which is how a test would name it."""
     if isinstance(value, int) and value >= 2**64:
         return f"{value:032x}"
     if _BASE64_TRACE_ID.fullmatch(trace_id := str(value)):
@@ -121,10 +122,12 @@ def span_id_of(value: object) -> str:
 
 
 def is_error(code: object) -> bool:
+    """Tell whether a span's status code is OpenTelemetry's ERROR, in any spelling."""
     return str(code).upper() in _ERROR_CODES
 
 
 def add_event(attributes: Json, name: object, fields: Json) -> None:
+    """Copy an event's content into the attributes, where older conventions keep it apart."""
     if name in _EVENTS:
         attributes.setdefault(str(name), first(fields, "content", "message"))
     elif str(name).startswith("gen_ai."):
@@ -132,6 +135,7 @@ def add_event(attributes: Json, name: object, fields: Json) -> None:
 
 
 def attributes_in(pairs: object) -> Json:
+    """Turn OTLP's list of keys and typed values into an object."""
     return _attributes(msgspec.convert(pairs, list[_Pair]))
 
 

@@ -23,10 +23,12 @@ _PRINTED_MESSAGE = re.compile(
 
 
 def turns_in(value: Any) -> list[str]:
+    """Return what the user said, from a payload of any shape."""
     return _said(value, "user", _ASKED)
 
 
 def replies_in(value: Any) -> list[str]:
+    """Return what the agent said, from a payload of any shape."""
     return _said(value, "assistant", _ANSWERED)
 
 
@@ -56,7 +58,7 @@ def _said_in_messages(messages: list[Any], role: str) -> list[str]:
 
 
 def arguments_in(value: Any) -> str | None:
-    """A tool's arguments, without the wrapping that a tracing decorator adds."""
+    """Return a tool's arguments, without the wrapping that a tracing decorator adds."""
     if type(value) is str and value.startswith('{"') and '"kwargs"' not in value:
         return value
     value = parsed(value)
@@ -78,7 +80,7 @@ def without_wrapper(arguments: Any) -> Any:
 
 
 def requested_arguments(messages: Any) -> object:
-    """The arguments, where a tool's span has them as a message that requests the call."""
+    """Return the arguments, where a tool's span has them as a message that requests the call."""
     parts = (part for m in mappings(parsed(messages)) for part in contents(m.get("parts")))
     return next((part.arguments for part in parts if isinstance(part, Request)), None)
 

@@ -26,7 +26,7 @@ def traces_of_spans(source: Source, spans: Iterable[Span]) -> Iterator[Trace]:
 
 
 def traces_in(spans: list[Span]) -> list[Trace]:
-    """One trace, unless it spans a whole test session: then one for each test."""
+    """Return one trace or, if the spans cover a whole test session, one for each test."""
     if not (spans := agents_sdk.without_logfire_dialect(spans)):
         return []
     tree = _Tree(spans)
@@ -54,6 +54,7 @@ def traces_in(spans: list[Span]) -> list[Trace]:
 
 
 def if_no_calls() -> str:
+    """Say what to export, to a user whose spans hold no calls."""
     return tr(
         "Only tool spans count, not a model's requests for tools. Export whole traces, with no "
         "filter on the kind of span, and check that the tools are instrumented."
