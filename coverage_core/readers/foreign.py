@@ -53,7 +53,8 @@ def is_eval_set(head: Head) -> bool:
     """Tell whether a file that no reader knows lists what an agent is expected to do."""
     start = head.start.decode(errors="replace")
     names = set(_KEY.findall(start) if head.is_json else start.partition("\n")[0].split(","))
-    return bool(names & _EVAL_SET_KEYS) or any(map(names_expected_calls, names))
+    expects = bool(names & _EVAL_SET_KEYS) or any(map(names_expected_calls, names))
+    return expects and names.isdisjoint(("success", "score", "passed"))
 
 
 def only_expected_calls() -> str:

@@ -1,19 +1,26 @@
 """Reads a call that an eval result or a table's cell lists as a small object."""
 
+from functools import lru_cache
+
 from coverage_core.failures import reported_status, tells_of_error
 from coverage_core.language import tr
 from coverage_core.readers.source import BadRecord
 from coverage_core.readers.table.words import column_names
-from coverage_core.readers.values import Json, first, mapping, text
+from coverage_core.readers.values import first, mapping, text
 from coverage_core.records import Call
 
 
-def listed_call(listed: Json) -> Call:
-    """Return the call. Its fields may have any name that a table's column may have."""
-    fields = listed
-    if function := mapping(listed.get("function")):
-        fields = {key: value for key, value in listed.items() if key != "function"} | function
-    names = column_names(fields, {}, has_calls=True)
+@lru_cache(maxsize=256)
+def _columns(keys: tuple[str, ...]) -> dict[str, list[str]]:
+    return column_names(keys, {}, has_calls=True)
+
+
+def listed_call(listed: object) -> Call:
+    """Return the call for a name, or for an object whose fields are named like columns."""
+    fields = listed if isinstance(listed, dict) else {"name": listed}
+    if function := mapping(fields.get("function")):
+        fields = {key: value for key, value in fields.items() if key != "function"} | function
+    names = _columns(tuple(fields))
 
     def values(column: str) -> list[object]:
         return [fields[name] for name in names.get(column, ()) if fields[name] is not None]

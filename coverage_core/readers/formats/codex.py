@@ -10,7 +10,7 @@ from coverage_core.readers.blocks import text_of
 from coverage_core.readers.formats import Format, Head
 from coverage_core.readers.json_documents import converted
 from coverage_core.readers.listed_calls import listed_call
-from coverage_core.readers.messages import Message, add_reply, messages_of, trace_of
+from coverage_core.readers.messages import Message, add_reply, is_message, messages_of, trace_of
 from coverage_core.readers.source import BadRecord, Record, Source
 from coverage_core.readers.steps import step
 from coverage_core.readers.values import Json, count, dig, first, mapping, mappings, text, total
@@ -59,6 +59,8 @@ class _Session:
             self.usages.append(mapping(record.get("usage")))
         elif item := mapping(record.get("item")):
             self.printed[len(self.usages), text(item.get("id"))] = item
+        elif is_message(record):  # the first versions did not wrap their items
+            self._add_item(record)
 
     def _add_item(self, item: Json) -> None:
         if item.get("role") == "user":
@@ -123,7 +125,8 @@ def _printed_call(item: Json) -> Call:
 
 
 def _header(record: Json) -> Json:
-    if record.get("type") == "thread.started":
+    is_early = record.keys() - {"git"} == {"id", "timestamp", "instructions"}
+    if is_early or record.get("type") == "thread.started":
         return record
     return mapping(record.get("payload")) if record.get("type") == "session_meta" else {}
 

@@ -13,6 +13,7 @@ from coverage_core.readers.source import BadRecord, Record, Source
 from coverage_core.readers.spans.exports import exported, holds
 from coverage_core.readers.values import Json, count, dig, first, mapping, parsed, text
 from coverage_core.records import Trace, Trial
+from coverage_core.sheets import cell_text
 
 _RESULT_KEYS = {"reward", "score", "outcome"}
 
@@ -72,7 +73,7 @@ def _messages(said: Any, role: str) -> list[Any]:
 def _test_id(record: Json) -> str:
     example = first(record, "example_id", "id")
     task = record["task"] if isinstance(record.get("task"), str) else "example"
-    return f"{task}/{digest(record['prompt'])[:8] if example is None else example}"
+    return f"{task}/{digest(record['prompt'])[:8] if example is None else cell_text(example)}"
 
 
 def _trial(record: Json, trace: Trace) -> Trial:

@@ -77,20 +77,26 @@ def _trace(case: Json, source: Source) -> Trace:
     add_reply(trace, text(case.get("actualOutput")))
     turns, traced = mappings(case.get("turns")), mapping(case.get("trace"))
     for turn in turns:
-        if turn.get("role") == "user":
-            trace.turns.append(text(turn.get("content")) or "")
-        else:
+        # In early versions a turn was a test case, with an input and an output.
+        by_user = turn.get("role") == "user"
+        if asked := text(turn.get("content" if by_user else "input")):
+            trace.turns.append(asked)
+        if not by_user:
             add_reply(trace, text(first(turn, "content", "actualOutput")))
-    listed = [call for part in (case, *turns) for call in mappings(part.get("toolsCalled"))]
+    listed = [call for part in (case, *turns) for call in _called(part)]
     # Only the spans tell whether a call raised an error.
     spans = [_span_call(span, source) for span in mappings(traced.get("toolSpans"))]
-    listed = listed or mappings(traced.get("toolsCalled"))
+    listed = listed or _called(traced)
     trace.calls = with_steps(spans or list(map(listed_call, listed)))
     trace.started = parse_time(traced.get("startTime"), source.options.zone)
     trace.ended = parse_time(traced.get("endTime"), source.options.zone)
     trace.input_tokens = count(case.get("inputTokenCount"))
     trace.output_tokens = count(case.get("outputTokenCount"))
     return trace
+
+
+def _called(part: Json) -> list[object]:
+    return called if isinstance(called := part.get("toolsCalled"), list) else []
 
 
 def _span_call(span: Json, source: Source) -> Call:

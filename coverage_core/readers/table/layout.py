@@ -85,6 +85,8 @@ class Layout:
             names = {
                 c: spellings for c, spellings in names.items() if c not in ("status", "success")
             }
+        if names.keys().isdisjoint(("outcome", "score")):  # then it counts a call's retries
+            names.pop("retries", None)
         return names
 
     def _read_again(self) -> Iterator[Cells]:

@@ -107,8 +107,7 @@ def _listed_traces(source: Source, batch: Rows) -> Iterator[Trace]:
             continue
         ids[row] = ids[row] or source.unnamed()
         try:
-            items = (item if isinstance(item, dict) else {"name": item} for item in _items(cell))
-            yield Trace(ids[row], list(map(listed_call, items)))
+            yield Trace(ids[row], list(map(listed_call, _items(cell))))
         except BadRecord as problem:
             batch.places.refuse(source, int(batch.lines[row]), str(problem))
     batch.texts["trace_id"] = texts(ids)

@@ -19,7 +19,7 @@ from coverage_core.readers.table.values import Rows
 from coverage_core.records import Trace, Trial
 
 _TEXTS = ("trace_id", "test_id", "outcome", "layer", "skills", "message")
-_NUMBERS = ("trial", "score", "timestamp", "duration_ms")
+_NUMBERS = ("trial", "score", "timestamp", "duration_ms", "retries")
 
 
 class _Fact(Struct, gc=False):
@@ -36,6 +36,7 @@ class _Fact(Struct, gc=False):
     score: float | None
     timestamp: float | None
     duration_ms: float | None
+    retries: float | None
     is_call: bool
     derived: bool  # the trace id is ours
     rows: int
@@ -217,6 +218,7 @@ def _record(test: str, facts: _Facts) -> Trial | Trace:
         score=_agreed(facts, "score"),
         tags=tags,
         trace_id=trace_id,
+        retried=any(fact.retries for fact in facts if _verdict([fact])),
         message="\n".join(sorted(_values(facts, "message"))) or None,
         started=min(_values(facts, "timestamp") or first_calls, default=None),
         duration_ms=max(_values(facts, "duration_ms"), default=None),

@@ -31,6 +31,7 @@ _ROUNDED_ID = re.compile(r"\d\.\d+E\+\d\d")
 _NUMBERS: dict[str, Callable[[str], float]] = {
     "score": words.number,
     "duration_ms": words.amount,
+    "retries": words.retries,
     **dict.fromkeys(("trial", "input_tokens", "output_tokens", "tokens"), words.count),
 }
 
@@ -82,7 +83,7 @@ def checked_rows(source: Source, named: NamedCells, moments: Moments) -> Rows:
     rows = checker.rows()
     for row, problem in sorted(checker.problems.items()):
         cells.places.refuse(source, int(cells.lines[row]), problem)
-    kept = rows.has("trace_id", "tool", "query", "test_id")
+    kept = rows.has("trace_id", "tool", "calls", "query", "test_id")
     kept[list(checker.problems)] = False
     return rows.take(np.flatnonzero(kept))
 

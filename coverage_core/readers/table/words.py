@@ -39,6 +39,7 @@ _COLUMN_NAMES = {
     "测试名称 测试用例 用例 测试",
     "trial": "trial_id trial_number trial_no trial_index repeat repetition epoch iteration "
     "试次 试验 试验序号 试验编号 试验次数 轮次 第几次",
+    "retries": "retry retried retry_count num_retries reruns rerun flaky 重试次数 重试 是否重试",
     "outcome": "test_outcome test_result test_status verdict pass_fail passed is_passed is_pass "
     "pass 测试结果 用例结果 是否通过 测试结论 结论 测试状态 通过",
     "score": "reward 得分 分数 评分",
@@ -204,6 +205,12 @@ def count(cell: str) -> float:
     if not value.is_integer() or not 0 <= value < 2**53:
         raise ValueError(cell)
     return value
+
+
+def retries(cell: str) -> float:
+    """Read how often a test was retried, which may also be written as yes or no."""
+    said = STATUS_WORDS.get(word(cell)) if not cell[0].isdigit() else None
+    return count(cell) if said is None else float(said == "ok")
 
 
 def tags(cell: str) -> list[str]:

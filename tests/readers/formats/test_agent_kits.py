@@ -198,6 +198,13 @@ def test_codex_sessions(read_log, output, events, status):
     assert (trace.trace_id, trace.turns, trace.input_tokens) == ("s", ["List the files"], 30)
 
 
+def test_an_early_codex_session(read_log):
+    items = [line["payload"] for line in codex_session("Exit code: 1") if "item" in line["type"]]
+    header = {"id": "s", "timestamp": "2025-08-01T00:00:00Z", "instructions": None}
+    read = read_log([header, {"record_type": "state"}, *items])
+    assert (read.steps, read.traces[0].turns) == ([("shell", "error")], ["List the files"])
+
+
 def test_what_codex_exec_prints(read_log):
     command = {"id": "1", "type": "command_execution", "command": "ls", "status": "in_progress"}
     items = [

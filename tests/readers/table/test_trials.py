@@ -52,6 +52,16 @@ def test_dated_executions_are_separate_trials(read, rows, expected):
     assert all(trial.started for trial in found.trials if trial.outcome != "error")
 
 
+def test_a_column_of_retries(read):
+    found = read("test_id,outcome,retries\na,pass,0\nb,pass,2\nc,pass,yes\nd,pass,no\ne,pass,\n")
+    assert [trial.retried for trial in found.trials] == [False, True, True, False, False]
+
+
+def test_a_list_of_calls_needs_nothing_beside_it(read):
+    (trace,) = read("query,tool_calls\n,search; book\n").labels
+    assert [call.tool for call in trace.calls] == ["search", "book"]
+
+
 def test_repeated_results_are_separate_trials(read):
     found = read("test_id,outcome\na,passed\na,failed\na,passed\n")
     assert sorted(found.outcomes) == [("a", "failed"), ("a", "passed"), ("a", "passed")]
