@@ -83,13 +83,13 @@ _OPENINGS = (
 _OPENING = re.compile(
     rf"[\s\ufeff\[(<*#!【❌⚠️🚫]*((sorry|抱歉|对不起)[,，] ?)?({'|'.join(_OPENINGS)})", re.IGNORECASE
 )
-# These openings only count errors, measure them or say that there were none.
+# These openings count errors, say that there were none, or give the verdict of a tool that tests.
 _HARMLESS = re.compile(
     r"\W*(error[- ]free"
     r"|error (rates?|counts?|budget|logs?|margin|bars?|report|summary|codes|messages)"
     r"\s*([:=\d]|(is|are|was|for)\b)"
     r"|(\w+ ){0,2}(no|0|zero|without|standard|squared?|absolute|relative|of) (error|exception)"
-    r"|(no \w+|nothing|none) failed"
+    r"|(no \w+|nothing|none|(\w+ )?(tests?|checks?)) failed"
     r"|[\w ]{1,40}[:：= ]\s*(0|0\.\d+|none|null|nil|false|无)\s*([%个,，;；\n]|\.?$)"
     r"|timeout:\s*\d"
     r"|\w*(无|没有|未发现|未检测到|未见|未|已修复|(?<!\d)0个?)(任何)?"

@@ -69,6 +69,7 @@ SUCCESSES = [
     "done",
     "Fixed the error.",
     "No tests failed.",
+    "Speed test failed: no signal.",
     "Error codes are listed here",
     "错误 0 个",
     "错误码：0",
