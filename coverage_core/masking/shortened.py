@@ -11,11 +11,12 @@ _ASSERT = re.compile(r"(?:E +)?(?:AssertionError: )?assert ")
 _WHERE = re.compile(r"(?:E +)? *\+ +(?:where|and) ")
 _PLACE = re.compile(r"\S+\.py:\d+: ")
 _DIFF = re.compile(r"(?:E +)?[-+?] ")
-_PART_OF_A_DIFF = re.compile(r"[-+?] |\s|$|E(?! +\w*Error)\b")  # JUnit repeats it after an "E"
+# JUnit XML repeats a diff after "E", and the local variables of unittest hold it once more.
+_PART_OF_A_DIFF = re.compile(r"[-+?] |\s|$|E(?! +\w*Error)\b|\w+ += ")
 _WRAPPED = re.compile(r"(?<= )['\"]\n +['\"]")  # where pprint breaks a long text
 _OPENING = re.compile(r"['\"(\[{<]")
 _OPERATOR = re.compile(r"( [=!]?= |(?<=['\")\]}>]) (?:not in|in|is not|is|[<>]=?) )")
-_ESCAPED_SPACE = re.compile(r"\\(?:[nrt]|xa0|u3000)")
+_ESCAPED_SPACE = re.compile(r"(?<!\\)\\(?:[nrt]|xa0|u3000)")
 
 
 def without_shortened_values(message: str, comparison: str | None = None) -> str:
@@ -44,4 +45,4 @@ def _whole(line: str, comparison: str | None) -> str:
     else:
         values = "".join("…" if _CUT.search(part) else part for part in _OPERATOR.split(values))
     # The "n" of an escaped line break would join the number after it, and hide it from the masks.
-    return line[:begin] + (_ESCAPED_SPACE.sub(" ", values) if heading else values)
+    return line[:begin] + _ESCAPED_SPACE.sub(" ", values)
