@@ -104,6 +104,8 @@ class Namer:
         problems: dict[int, str] = {}
         for name, values in cells.columns.items():
             if name not in read:
+                if not _may_nest(values):
+                    continue
                 nested = _matches(values, _HOLDS_OBJECTS)
                 nested = nested | (_matches(values, _HOLDS_A_LIST) & ~is_call)
             elif read[name] in ("trace_id", "test_id"):
@@ -147,6 +149,12 @@ def _clashes(cells: pa.Array, others: pa.Array, column: str) -> Vector:
             for said in (cells, others)
         )
     return np.flatnonzero(both & vector(pc.not_equal(cells, others)))
+
+
+def _may_nest(cells: pa.Array) -> bool:
+    """Most columns have no bracket at all, which is much quicker to see than their shape."""
+    content = b"" if (data := cells.buffers()[2]) is None else data.to_pybytes()
+    return b"{" in content or b"[" in content
 
 
 def _matches(cells: pa.Array, pattern: str) -> Vector:

@@ -31,6 +31,11 @@ def test_the_remedy_for_nested_calls_works(skillcov, save):
     assert "0 tool calls" in skillcov("ingest", path, "--column", "moves=", "--run", "b").out
 
 
+def test_nested_content_as_json_text_is_refused_too(read, save):
+    with pytest.raises(SkillcovError, match="line 2: “moves”"):
+        read(save([{"tool": "x", "moves": "none"}, {"moves": json.dumps(MOVES)}], "jsonl"))
+
+
 def test_a_known_name_does_not_explain_a_list_of_records(read, save):
     with pytest.raises(SkillcovError, match="“output” holds nested content"):
         read(save([{"trace_id": "t", "output": MOVES}], "jsonl"))
