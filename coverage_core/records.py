@@ -49,7 +49,7 @@ class Trace(Struct, tag="trace", omit_defaults=True, gc=False):
 
     Calls are ordered by `started` when all of them have it, else as they were given. Tokens of
     parts add up. The turns and the reply come from the parts with the lowest `rank`: the turns
-    from the earliest of them, the reply from the latest.
+    in order of time, the reply from the latest.
     """
 
     trace_id: Id

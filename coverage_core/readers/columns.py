@@ -43,10 +43,11 @@ TRACES = pa.schema(
 
 @dataclass(frozen=True)
 class Columns:
-    """Many `Trace` parts at once. Every call's `trace_id` has a row in `traces`."""
+    """Many `Trace` parts at once."""
 
     traces: pa.Table
     calls: pa.Table
+    trace_rows: arrays.Vector  # for each call, its row in `traces`
 
     @classmethod
     def of(cls, traces: Sequence[Trace]) -> "Columns":
@@ -60,6 +61,7 @@ class Columns:
                 earlier_replies=[trace.earlier_replies or None for trace in traces],
             ),
             calls=_table(CALLS, calls, trace_id=[t.trace_id for t in traces for _ in t.calls]),
+            trace_rows=np.repeat(np.arange(len(traces)), [len(trace.calls) for trace in traces]),
         )
 
 

@@ -1,11 +1,30 @@
-"""Ids for traces that come without one."""
+"""What readers need of the rule for identity, which is in `store/identity.py`."""
 
+import re
 from collections import Counter, defaultdict
 from hashlib import sha256
 
 import msgspec
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
+
+# After a longer pause, in seconds, an id names another conversation. Counters start again each
+# day, while nobody draws the same random id twice.
+LONGEST_PAUSE = 6 * 3600
+LONGEST_RANDOM_PAUSE = 30 * 24 * 3600
+RANDOM_DIGITS = 20
+_HEX = re.compile("[0-9a-f]{16,}")
+
+
+def is_random(name: str, digits: int = RANDOM_DIGITS) -> bool:
+    """Tell whether an id was drawn at random, as a UUID is, rather than counted or typed."""
+    runs = _HEX.findall(name.lower().replace("-", ""))
+    return any(len(run) >= digits and len(set(run)) > 5 and not run.isdecimal() for run in runs)
+
+
+def longest_pause(trace_id: str) -> int:
+    """Return for how many seconds a trace with this id may fall silent and still go on."""
+    return LONGEST_RANDOM_PAUSE if is_random(trace_id) else LONGEST_PAUSE
 
 
 def digest(value: object) -> str:

@@ -3,12 +3,15 @@
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from coverage_core.store.database import VERSION, Connection, Store, literal
+from coverage_core.store.notes import DISMISSED, read_notes, replace_notes
+from coverage_core.store.rows import count
 from coverage_core.store.runs import PRODUCTION, RUN_TABLES, TABLES, list_runs, pick_run
 
 
@@ -65,7 +68,8 @@ def delete_run(store: Store, name: str) -> None:
 
 
 def delete_production(store: Store, before: float) -> int:
-    """Delete the traces that began before a time, and say how many."""
+    """Delete the traces that began before a time, and the dismissed queries that they held."""
+    dismissed = read_notes(store, DISMISSED)
     with store.rewriting() as db:
         db.execute(
             f"""CREATE TEMP TABLE old AS SELECT trace_id FROM store.stored_traces
@@ -74,7 +78,28 @@ def delete_production(store: Store, before: float) -> int:
         )
         kept = f"run_id <> {PRODUCTION} OR trace_id NOT IN (FROM old)"
         _copy(db, {"stored_traces": kept, "stored_calls": kept})
-        return int(db.execute("SELECT count(*) FROM old").fetchall()[0][0])
+        if deleted := count(db, "old"):
+            db.execute("USE fresh")
+            replace_notes(db, DISMISSED, _still_asked(db, dismissed))
+        return deleted
+
+
+def _still_asked(db: Connection, dismissed: dict[str, Any]) -> dict[str, Any]:
+    """A dismissed candidate keeps only the queries that production still holds."""
+    kept = {}
+    for key, candidate in dismissed.items():
+        found = db.execute(
+            f"""SELECT DISTINCT asked FROM (SELECT unnest(?::VARCHAR[]) AS asked) JOIN (
+                SELECT unnest(list_prepend(query, later_turns)) AS turn
+                FROM stored_traces WHERE run_id = {PRODUCTION}
+            ) ON contains(regexp_replace(turn, '\\s+', ' ', 'g'), asked)""",
+            [candidate["queries"]],
+        ).fetchall()
+        if queries := [query for query in candidate["queries"] if (query,) in found]:
+            said = " ".join(queries).casefold()
+            phrases = [phrase for phrase in candidate["phrases"] if phrase.casefold() in said]
+            kept[key] = candidate | {"queries": queries, "phrases": phrases}
+    return kept
 
 
 def _copy(db: Connection, kept: Mapping[str, str]) -> None:

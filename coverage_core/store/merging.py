@@ -1,179 +1,358 @@
-"""Adds staged traces and calls to a run: parts of a trace become one, and nothing is doubled."""
+"""Applies the rule of `identity.py` to the staged tables, and moves what is new into a run.
 
-from coverage_core.readers.columns import TRACES
-from coverage_core.store.database import Connection
-
-_MERGED_COLUMNS = """
-    arg_min(query, {earliest}) AS query,
-    arg_min_null(later_turns, {earliest}) FILTER (query IS NOT NULL) AS later_turns,
-    {reply} AS reply,
-    min(started) AS started, max(ended) AS ended, arg_min(model, part) AS model,
-    {input_tokens} AS input_tokens, {output_tokens} AS output_tokens,
-    min(test_id) AS test_id, min(trial) AS trial, arg_max(tags, len(tags)) AS tags,
-    min(rank) AS rank,
-    nullif(list_filter({said}, lambda text, n: list_position({said}, text) = n
-        AND text <> {reply}), []) AS earlier_replies
+SQL sets aside the traces whose name is new or whose content is unchanged, which are nearly all.
+The rest go through Python, a few megabytes at a time.
 """
-_REPLY = "arg_max(reply, (-rank, coalesce(ended, started, 0), part))"
-_SAID = """flatten(list(list_append(earlier_replies, reply) ORDER BY started, part)
-    FILTER (reply NOT NULL OR earlier_replies NOT NULL))"""
-_EARLIEST = "(rank, coalesce(started, 'inf'::DOUBLE), -coalesce(len(later_turns), 0), part)"
 
-# A call with an id may gain its result as the log grows; without one, its status tells it apart.
-_SAME_CALL = "hash(call_id, tool, args, started, CASE WHEN call_id IS NULL THEN status END)"
-_BYTES_PER_MERGE = 24 * 2**20
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
+import msgspec
+from msgspec import structs
 
-def _merge(db: Connection, parts: str, keys: str, grouped_by: str, tokens: str) -> None:
-    """Into the table `merged`, a slice at a time: DuckDB keeps aggregated texts in memory."""
-    columns = _MERGED_COLUMNS.format(
-        earliest=_EARLIEST,
-        reply=_REPLY,
-        said=_SAID,
-        input_tokens=tokens.format("input_tokens"),
-        output_tokens=tokens.format("output_tokens"),
-    )
-    db.execute(f"""
-        CREATE TEMP TABLE parts AS SELECT *, hash(trace_id) / 2e19 AS place FROM ({parts})
-        ORDER BY place
-    """)
-    (size,) = db.execute("SELECT sum(500 + strlen(parts::VARCHAR)) FROM parts").fetchall()[0]
-    slices = (size or 0) // _BYTES_PER_MERGE + 1
-    for index in range(slices):
-        db.execute(f"""
-            {"INSERT INTO merged" if index else "CREATE TEMP TABLE merged AS"}
-            SELECT {keys}, {columns} FROM parts
-            WHERE place >= {index / slices:e} AND place < {(index + 1) / slices:e}
-            GROUP BY {grouped_by}
-        """)
-    db.execute("DROP TABLE parts")
+from coverage_core.readers.columns import CALLS, TRACES
+from coverage_core.readers.identity import LONGEST_PAUSE, LONGEST_RANDOM_PAUSE, RANDOM_DIGITS
+from coverage_core.readers.source import UNNAMED
+from coverage_core.store import identity
+from coverage_core.store.database import Connection
+from coverage_core.store.parts import Part, PlacedCall, merged, with_copy
+from coverage_core.store.rows import count, insert
+from coverage_core.store.runs import SourceFile
+
+PLACED = "unnamed-"  # then the id of the first file of its log, and its place in that log
+TIMED = f"{UNNAMED}@"  # then its time in milliseconds
+_BYTES_AT_ONCE = 8 * 2**20
+_RIVALS = 200  # how many traces of one name, or logs without ids, a new one is compared with
+
+_TRACE_FIELDS = ", ".join(
+    f"nullif({name}, [])" if name == "tags" else name for name in TRACES.names if name != "trace_id"
+)
+_CALL_FIELDS = ", ".join(name for name in CALLS.names if name != "trace_id")
+_decode_part = msgspec.json.Decoder(Part).decode
+_decode_call = msgspec.json.Decoder(PlacedCall).decode
 
 
 def merge_parts(db: Connection) -> None:
-    """Leave one staged row for each trace of each file."""
-    keys = "source_id, trace_id"
-    db.execute(f"""
-        CREATE TEMP TABLE split AS SELECT {keys} FROM new_traces GROUP BY ALL HAVING count(*) > 1
-    """)
-    if _count(db, "split"):
-        parts = f"FROM (SELECT *, rowid AS part FROM new_traces) SEMI JOIN split USING ({keys})"
-        _merge(db, parts, keys, keys, tokens="sum({0})")
-        db.execute("""
-            DELETE FROM new_traces t USING split s
-            WHERE t.source_id = s.source_id AND t.trace_id = s.trace_id;
-            INSERT INTO new_traces BY NAME FROM merged;
-            DROP TABLE merged;
-        """)
-    db.execute("DROP TABLE split")
+    """Leave one staged row for each trace of each file, and each timed call once."""
+    split = """SELECT part, hash(source_id, trace_id) AS bunch FROM new_traces
+        QUALIFY count(*) OVER (PARTITION BY bunch) > 1"""
+    first_calls = (
+        "FROM new_calls WHERE position IN (SELECT min(position) FROM new_calls GROUP BY part)"
+    )
+    db.execute("CREATE TEMP TABLE moves (part BIGINT, whole BIGINT)")
+    for bunches in _load(db, split, "new_traces", f"({first_calls})"):
+        traces = [parts for bunch in bunches for parts in _traces_among(bunch)]
+        moves = [{"part": p.part, "whole": parts[0].part} for parts in traces for p in parts]
+        insert(db, "moves", moves)
+        _delete(db, "new_traces", "part", [move["part"] for move in moves])
+        insert(db, "new_traces", [merged(parts).row() for parts in traces])
+    db.execute("""
+        UPDATE new_calls c SET part = whole FROM moves m WHERE c.part = m.part AND c.part <> whole;
+        DROP TABLE moves;
+        DELETE FROM new_calls WHERE position IN (
+            SELECT position FROM new_calls WHERE call_id NOT NULL AND started NOT NULL
+            QUALIFY row_number() OVER (
+                PARTITION BY hash(part, call_id, tool, args, status, started)
+                ORDER BY result IS NULL, position
+            ) > 1
+        )""")
 
 
-def add_traces(
-    db: Connection, run_id: int, first_source: int, several: bool
-) -> tuple[int, int, int]:
-    """Returns the numbers of new traces, of new tool calls, and of other changes."""
-    db.execute(f"""
-        CREATE TEMP TABLE shared AS
-        SELECT trace_id FROM stored_traces SEMI JOIN new_traces USING (trace_id)
-        WHERE run_id = {run_id}
-        UNION
-        SELECT trace_id FROM new_traces WHERE {several} GROUP BY trace_id HAVING count(*) > 1
-    """)
-    in_store = f"SELECT * REPLACE ({run_id} AS run_id, source_id + {first_source} AS source_id)"
-    changed = 0
-    if _count(db, "shared"):
-        changed += _drop_known_calls(db, run_id)
-        changed += _merge_shared_traces(db, run_id, first_source)
-    db.execute(f"INSERT INTO stored_traces BY NAME {in_store} FROM new_traces")
-    db.execute(f"INSERT INTO stored_calls BY NAME {in_store} FROM new_calls")
-    calls = _count(db, "new_calls WHERE kind = 'tool'")
-    return _count(db, "new_traces"), calls, changed + _count(db, "new_calls") - calls
+def _traces_among(parts: list[Part]) -> list[list[Part]]:
+    """Sort the parts that share an id in one file into traces."""
+    traces: list[tuple[Part, list[Part]]] = []  # an outline of each, and its parts
+    for part in sorted(parts, key=lambda part: (part.started is None, part.started, part.part)):
+        for outline, members in reversed(traces[-_RIVALS:]):
+            if identity.same_trace(outline, part, part.trace_id, same_file=True):
+                outline.ended = max(identity.end_of(outline) or 0, identity.end_of(part) or 0)
+                outline.test_id = outline.test_id or part.test_id
+                outline.trial = part.trial if outline.trial is None else outline.trial
+                members.append(part)
+                break
+        else:
+            traces.append((structs.replace(part), [part]))
+    return [sorted(members, key=lambda part: part.part) for _, members in traces]
 
 
-def _drop_known_calls(db: Connection, run_id: int) -> int:
-    """The nth of some equal calls is known when the store, or an earlier file, has n of them."""
-    db.execute(f"""
-        CREATE TEMP TABLE keyed AS
-        SELECT side, row, source_id, position, status IS NULL AND result IS NULL AS pending,
-            hash(trace_id) AS trace, {_SAME_CALL} AS call
-        FROM (
-            SELECT -1 AS side, rowid AS row, * FROM stored_calls WHERE run_id = {run_id}
-            UNION ALL BY NAME
-            SELECT source_id AS side, rowid AS row, * FROM new_calls
-        ) SEMI JOIN shared USING (trace_id);
+class Merger:
+    """Compares the staged traces with those of one run, inside the ingest's transaction."""
 
-        -- Most traces of a log that has grown are as they were, and need no closer look.
-        CREATE TEMP TABLE unchanged AS
-        SELECT trace FROM keyed GROUP BY trace
-        HAVING min(side) FILTER (side >= 0) = max(side)
-            AND sum(hash(call, pending)::HUGEINT * CASE WHEN side < 0 THEN -1 ELSE 1 END) = 0;
-        DELETE FROM new_calls WHERE hash(trace_id) IN (FROM unchanged);
-
-        CREATE TEMP TABLE copies AS
-        WITH counted AS (
-            SELECT *,
-                row_number() OVER (PARTITION BY side, trace, call ORDER BY source_id, position) nth
-            FROM keyed ANTI JOIN unchanged USING (trace)
-        )
-        SELECT row, pending, first(side) OVER twins AS first_side,
-            first(row) OVER twins AS first_row, first(pending) OVER twins AS first_pending
-        FROM counted WINDOW twins AS (PARTITION BY trace, call, nth ORDER BY side)
-        QUALIFY side <> first_side;
-        DROP TABLE keyed;
-
-        CREATE TEMP TABLE answers AS
-        SELECT first_side < 0 AS stored, first_row, trace_id, max(status) AS status,
-            max(result) AS result, max(duration_ms) AS duration_ms
-        FROM copies JOIN new_calls ON new_calls.rowid = copies.row
-        WHERE first_pending AND NOT pending GROUP BY ALL;
-    """)
-    for table, stored in (("stored_calls", True), ("new_calls", False)):
+    def __init__(self, db: Connection, run_id: int, first_source: int) -> None:
+        """The staged tables number their files from 0, and the store from `first_source`."""
+        self._db, self._run_id, self._first = db, run_id, first_source
+        in_store = f"SELECT * REPLACE (source_id + {first_source} AS source_id)"
         db.execute(f"""
-            UPDATE {table} c SET status = a.status, result = a.result, duration_ms = a.duration_ms
-            FROM answers a WHERE a.stored = {stored} AND c.rowid = a.first_row
+            CREATE TEMP VIEW all_traces AS
+            {in_store} FROM new_traces UNION ALL BY NAME
+            SELECT * REPLACE (
+                coalesce(logged_id, trace_id) AS logged_id,
+                CASE WHEN undated THEN NULL ELSE started END AS started
+            ), -1 - rowid AS part, CASE WHEN undated THEN started END AS ingested
+            FROM stored_traces WHERE run_id = {run_id};
+
+            CREATE TEMP VIEW all_calls AS
+            {in_store} FROM new_calls UNION ALL BY NAME
+            SELECT c.*, -1 - t.rowid AS part
+            FROM stored_calls c JOIN stored_traces t USING (run_id, trace_id) WHERE run_id = {run_id}
         """)
-    db.execute("DELETE FROM new_calls WHERE rowid IN (SELECT row FROM copies)")
-    return _count(db, "answers")
+
+    def name_the_unnamed(
+        self, sources: Mapping[int, SourceFile], judged: Sequence[int]
+    ) -> dict[tuple[int, str], str]:
+        """Name each trace without an id after its time, or else its place.
+
+        A result must find its trace, so the traces of the `judged` files are always named after
+        their place. Their new names are returned, by source and stand-in id.
+        """
+        db = self._db
+        if not count(db, f"new_traces WHERE starts_with(trace_id, '{UNNAMED}')"):
+            return {}
+        db.execute(f"""
+            CREATE TEMP TABLE places AS
+            SELECT part, source_id, trace_id AS stand_in,
+                started NOT NULL AND NOT list_contains({list(judged)}::INTEGER[], source_id) AS timed,
+                row_number() OVER (PARTITION BY source_id, timed ORDER BY part) AS place
+            FROM all_traces WHERE part > 0 AND starts_with(trace_id, '{UNNAMED}');
+
+            CREATE TEMP TABLE placed AS
+            SELECT part, source_id AS log, place FROM places WHERE NOT timed UNION ALL
+            SELECT part, split_part(logged_id, '-', 2)::BIGINT, split_part(logged_id, '-', 3)::BIGINT
+            FROM all_traces WHERE part < 0 AND regexp_full_match(logged_id, '{PLACED}\\d{{1,9}}-\\d{{1,12}}');
+
+            CREATE TEMP TABLE logs (source_id BIGINT, log BIGINT)""")
+        insert(db, "logs", [{"source_id": s, "log": log} for s, log in self._logs(sources).items()])
+        db.execute(f"""
+            CREATE TEMP TABLE names AS SELECT part, source_id, stand_in, timed,
+                '{PLACED}' || CASE WHEN timed THEN source_id || '.' ELSE log || '-' END || place AS id
+            FROM places LEFT JOIN logs USING (source_id);
+
+            CREATE OR REPLACE TEMP TABLE new_traces AS SELECT t.* REPLACE (
+                coalesce(id, trace_id) AS trace_id,
+                CASE WHEN timed THEN '{TIMED}' || round(started * 1000)::BIGINT
+                    ELSE coalesce(id, logged_id) END AS logged_id
+            ) FROM new_traces t LEFT JOIN names USING (part)""")
+        named = (
+            "SELECT source_id, stand_in, id FROM names WHERE list_contains(?::INTEGER[], source_id)"
+        )
+        return {(s, old): new for s, old, new in db.execute(named, [list(judged)]).fetchall()}
+
+    def _logs(self, sources: Mapping[int, SourceFile]) -> dict[int, int]:
+        """Find the log of each staged file: an earlier one that begins as it does, or its own."""
+        heads = """SELECT part, log AS bunch FROM placed WHERE part < 0
+            QUALIFY place = min(place) OVER (PARTITION BY log)"""
+        # Once the start of a log has been pruned, its first trace is not at the first place.
+        db = self._db
+        db.execute(f"CREATE TEMP TABLE heads AS FROM placed SEMI JOIN ({heads}) USING (part)")
+        opening = """FROM heads UNION ALL FROM placed
+            WHERE part > 0 AND (place = 1 OR place IN (SELECT place FROM heads))"""
+        where = {part: (log, place) for part, log, place in db.execute(opening).fetchall()}
+        traces = {
+            where[part.part]: part
+            for bunches in self._load(f"SELECT part, part AS bunch FROM ({opening})")
+            for [part] in bunches
+        }
+        starts = {log: place for log, place in sorted(traces) if log < self._first}
+        files: dict[int, list[int]] = defaultdict(list)  # the staged files of each log
+        sizes = "SELECT log, count(*) FROM placed WHERE part > 0 GROUP BY log ORDER BY log"
+        for file, size in db.execute(sizes).fetchall():
+            new = sources[file]
+            alike = (
+                log
+                for place, log in enumerate(reversed(starts))
+                if (place < _RIVALS or new.name == sources[log].name)
+                and not new.is_another_day(sources[log])
+                and (head := traces.get((file, starts[log])))
+                and identity.begins_alike(traces[log, starts[log]], head)
+                and (size == 1 or self._continues(file, [log, *files[log]]))
+            )
+            log = next(alike, file)
+            place = starts[log] = starts.pop(log, 1)
+            traces[log, place] = with_copy(traces[log, place], traces[file, place])
+            files[log].append(file)
+        return {file: log for log, members in files.items() for file in members}
+
+    def _continues(self, file: int, earlier: list[int]) -> bool:
+        """Tell whether a file agrees with some earlier ones at every place that both have."""
+        for places in ("place <= 50", "place > 50"):  # most files differ early
+            both = f"FROM placed WHERE log IN {(file, *earlier)} AND {places}"
+            differing = f"""SELECT part, place AS bunch FROM ({self._signed(both)})
+                WINDOW w AS (PARTITION BY place) QUALIFY min(content) OVER w <> max(content) OVER w"""
+            for bunches in self._load(differing):
+                for bunch in bunches:
+                    new = [part for part in bunch if part.source_id == file]
+                    if not all(identity.begins_alike(old, n) for old in bunch for n in new):
+                        return False
+        return True
+
+    def merge(self, apart: Callable[[Part, Part], bool] | None) -> bool:
+        """Merge each staged trace with the one that it repeats, and say whether any gained.
+
+        `apart` tells whether two traces belong to different executions of a suite.
+        """
+        db = self._db
+        pause = f"if(strlen(logged_id) < {RANDOM_DIGITS}, {LONGEST_PAUSE}, {LONGEST_RANDOM_PAUSE})"
+        db.execute(f"""
+            CREATE TEMP TABLE rivals AS
+            WITH staged AS (
+                SELECT hash(logged_id) AS bunch, min(source_id) <> max(source_id) AS several,
+                    min(coalesce(started, '-inf')) AS first, max(coalesce(ended, started, 'inf')) AS last
+                FROM new_traces GROUP BY ALL
+            ), near AS (
+                SELECT part, bunch, several, CASE WHEN part > 0 THEN source_id ELSE 0 END AS side
+                FROM all_traces JOIN staged ON bunch = hash(logged_id) WHERE started IS NULL OR (
+                    started <= last + {pause} AND coalesce(ended, started) >= first - {pause}
+                )
+            )
+            SELECT part, bunch, side FROM near
+            WHERE several OR bunch IN (SELECT bunch FROM near WHERE side = 0)""")
+        if not count(db, "rivals"):
+            return False
+        if apart is None:
+            db.execute(f"""
+                CREATE TEMP TABLE unchanged AS SELECT part FROM rivals SEMI JOIN (
+                    SELECT bunch, side FROM ({self._signed("FROM rivals")}) GROUP BY bunch, side
+                    QUALIFY side > min(side) OVER (PARTITION BY bunch, sum(content))
+                ) USING (bunch, side);
+                DELETE FROM rivals WHERE part IN (FROM unchanged);
+                DELETE FROM new_traces WHERE part IN (FROM unchanged)""")
+        gained = False
+        for bunches in self._load("FROM rivals QUALIFY count(*) OVER (PARTITION BY bunch) > 1"):
+            before = {part.part: part for bunch in bunches for part in bunch}
+            after = {part.part: part for bunch in bunches for part in _distinct(bunch, apart)}
+            changed = [part for key, part in after.items() if part != before[key]]
+            _delete(db, "new_traces", "part", list(before.keys() - after.keys()))
+            self._rewrite(changed)
+            gained |= bool(changed)
+        return gained
+
+    def store(self, fallback_time: float | None) -> int:
+        """Store the traces that are still staged, each under an id of its own, and count them."""
+        taken = f"SELECT trace_id FROM stored_traces WHERE run_id = {self._run_id}"
+        source = f"source_id + {self._first}"
+        self._db.execute(f"""
+            CREATE TEMP TABLE renames AS
+            SELECT part, trace_id || '~' || ({source}) || coalesce('.' || nullif(
+                row_number() OVER (PARTITION BY trace_id, source_id ORDER BY part), 1
+            ), '') AS id FROM new_traces WHERE trace_id IN ({taken})
+                OR part NOT IN (SELECT min(part) FROM new_traces GROUP BY trace_id);
+
+            CREATE TEMP VIEW landing AS SELECT * EXCLUDE (id) REPLACE (
+                coalesce(id, trace_id) AS trace_id,
+                nullif(logged_id, coalesce(id, trace_id)) AS logged_id,
+                coalesce(started, {"NULL" if fallback_time is None else f"'{fallback_time!r}'::DOUBLE"}) AS started,
+                {source} AS source_id
+            ), started IS NULL AS undated FROM new_traces LEFT JOIN renames USING (part);
+
+            INSERT INTO stored_traces BY NAME
+            SELECT * EXCLUDE (part), {self._run_id} AS run_id FROM landing ORDER BY part;
+
+            INSERT INTO stored_calls BY NAME
+            SELECT c.* EXCLUDE (part) REPLACE (c.{source} AS source_id), trace_id, {self._run_id} AS run_id
+            FROM new_calls c JOIN landing USING (part)""")
+        return count(self._db, "new_traces")
+
+    def _rewrite(self, traces: list[Part]) -> None:
+        """Put merged traces back where they came from: in the staged tables, or in the store."""
+        db, run = self._db, {"run_id": self._run_id}
+        staged, stored = [t for t in traces if t.part > 0], [t for t in traces if t.part < 0]
+        for table in ("new_traces", "new_calls"):
+            _delete(db, table, "part", [trace.part for trace in staged])
+        for table in ("stored_traces", "stored_calls"):
+            _delete(db, table, "trace_id", [t.trace_id for t in stored], f"run_id = {self._run_id}")
+        trace_rows = [trace.row() for trace in staged]
+        call_rows = [structs.asdict(c) | {"part": t.part} for t in staged for c in t.calls]
+        for row in (*trace_rows, *call_rows):
+            row["source_id"] -= self._first
+        insert(db, "new_traces", trace_rows)
+        insert(db, "new_calls", call_rows)
+        trace_rows = [
+            t.row() | run | {"started": t.started or t.ingested, "undated": t.started is None}
+            for t in stored
+        ]
+        insert(db, "stored_traces", trace_rows)
+        call_rows = [
+            structs.asdict(c) | run | {"trace_id": t.trace_id} for t in stored for c in t.calls
+        ]
+        insert(db, "stored_calls", call_rows)
+
+    def _load(self, chosen: str) -> Iterator[list[list[Part]]]:
+        return _load(self._db, chosen, "all_traces", "all_calls")
+
+    def _signed(self, chosen: str) -> str:
+        """Add to the rows of a query a hash of all that their traces say, as `content`."""
+        return f"""WITH chosen AS ({chosen})
+            SELECT chosen.*, hash({_TRACE_FIELDS}) + coalesce(calls, 0) AS content
+            FROM chosen JOIN all_traces USING (part) LEFT JOIN (
+                SELECT part, sum(hash({_CALL_FIELDS})::HUGEINT) AS calls
+                FROM all_calls SEMI JOIN chosen USING (part) GROUP BY part
+            ) USING (part)"""
 
 
-def _merge_shared_traces(db: Connection, run_id: int, first_source: int) -> int:
-    # Parts that follow each other in time add their tokens; overlapping ones repeat them.
-    tokens = "CASE WHEN max(started) > min(ended) THEN sum({0}) ELSE max({0}) END"
-    stored = f"FROM stored_traces SEMI JOIN shared USING (trace_id) WHERE run_id = {run_id}"
-    content = f"hash({', '.join(TRACES.names)})"
+def _distinct(parts: list[Part], apart: Callable[[Part, Part], bool] | None) -> list[Part]:
+    """Merge each staged trace of one name into the stored or earlier one that it belongs to."""
+    traces = [part for part in parts if part.part < 0]
+    by_file = defaultdict(list)
+    for part in parts[len(traces) :]:
+        by_file[part.source_id].append(part)
+    timed = parts[0].logged_id.startswith(TIMED)
+    for offered in by_file.values():
+        # Many traces may share a time, in the same order in each export. An id names the latest.
+        free = list(range(len(traces)))[:: 1 if timed else -1]
+        for part in offered:
+            for place in free[:_RIVALS]:
+                held = traces[place]
+                if timed:
+                    same = identity.begins_alike(held, part)
+                else:
+                    same = identity.same_trace(held, part, part.logged_id)
+                if same and not (apart and apart(held, part)):
+                    traces[place] = with_copy(held, part)
+                    free.remove(place)
+                    break
+            else:
+                traces.append(part)
+    return traces
+
+
+def _load(db: Connection, chosen: str, traces: str, calls: str) -> Iterator[list[list[Part]]]:
+    """Load the parts that a query names, in batches. The parts of a `bunch` come as one list."""
+    db.execute(f"CREATE OR REPLACE TEMP TABLE chosen_parts AS SELECT part, bunch FROM ({chosen})")
+    if not count(db, "chosen_parts"):
+        return
+    # A merge patch leaves out the NULLs, so that the records' defaults apply.
     db.execute(f"""
-        CREATE TEMP TABLE before AS SELECT {content} AS content {stored};
-        CREATE TEMP TABLE differing AS
-        SELECT DISTINCT trace_id FROM new_traces
-        WHERE trace_id IN (FROM shared) AND {content} NOT IN (FROM before);
-    """)
-    parts = f"""
-        SELECT * EXCLUDE (updated_by), source_id AS part {stored} AND trace_id IN (FROM differing)
-        UNION ALL BY NAME
-        SELECT *, source_id + {first_source} AS part
-        FROM new_traces SEMI JOIN differing USING (trace_id)
-    """
-    _merge(db, parts, f"{run_id} AS run_id, min(part) AS source_id, trace_id", "trace_id", tokens)
-    db.execute(f"""
-        CREATE TEMP TABLE changed AS FROM merged WHERE {content} NOT IN (FROM before);
-
-        DELETE FROM new_traces WHERE trace_id IN (FROM shared);
-        INSERT INTO new_traces BY NAME
-        SELECT * REPLACE (source_id - {first_source} AS source_id)
-        FROM changed WHERE source_id >= {first_source};
-
-        DELETE FROM changed WHERE source_id >= {first_source};
-        DELETE FROM stored_traces
-        WHERE run_id = {run_id} AND trace_id IN (SELECT trace_id FROM changed);
-        INSERT INTO stored_traces BY NAME FROM changed;
-
-        UPDATE stored_traces SET updated_by = {first_source}
-        WHERE run_id = {run_id} AND trace_id IN (
-            SELECT trace_id FROM changed UNION SELECT trace_id FROM answers
-            UNION SELECT trace_id FROM new_calls SEMI JOIN shared USING (trace_id)
-        );
-    """)
-    return _count(db, "changed")
+        CREATE OR REPLACE TEMP TABLE loaded AS
+        SELECT bunch, true AS is_trace, json_merge_patch('{{}}', to_json(t)) AS fields FROM (
+            SELECT *, list_filter(list_prepend(query, later_turns), lambda t: t NOT NULL) AS turns
+            FROM {traces}
+        ) t JOIN chosen_parts USING (part)
+        UNION ALL SELECT bunch, false, json_merge_patch('{{}}', to_json(c))
+        FROM {calls} c JOIN chosen_parts USING (part)""")
+    [(size,)] = db.execute("SELECT sum(strlen(fields)) FROM loaded").fetchall()
+    batches = size // _BYTES_AT_ONCE + 1
+    for batch in range(batches):
+        bunches: dict[int, list[Part]] = defaultdict(list)
+        steps: dict[int, list[PlacedCall]] = defaultdict(list)
+        db.execute(f"FROM loaded WHERE hash(bunch) % {batches} = {batch}")
+        while rows := db.fetchmany(5_000):
+            for bunch, is_trace, fields in rows:
+                if is_trace:
+                    bunches[bunch].append(_decode_part(fields))
+                else:
+                    call = _decode_call(fields)
+                    steps[call.part].append(call)
+        for parts in bunches.values():
+            parts.sort(key=lambda part: (part.part > 0, part.source_id, abs(part.part)))
+            for part in parts:
+                part.calls += sorted(steps[part.part], key=lambda c: (c.source_id, c.position))
+        yield list(bunches.values())
 
 
-def _count(db: Connection, rows: str) -> int:
-    return int(db.execute(f"SELECT count(*) FROM {rows}").fetchall()[0][0])
+def _delete(
+    db: Connection, table: str, key: str, values: Sequence[object], only: str = "true"
+) -> None:
+    if values:
+        kind = "VARCHAR" if isinstance(values[0], str) else "BIGINT"
+        listed = f"SELECT unnest(from_json(?, '[\"{kind}\"]'))"
+        text = msgspec.json.encode(values).decode()
+        db.execute(f"DELETE FROM {table} WHERE {only} AND {key} IN ({listed})", [text])

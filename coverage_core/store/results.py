@@ -1,16 +1,16 @@
-"""Stored trials, and how to tell a further result from one that is stored already."""
+"""The trials of a run, and how those of a further file are added to them."""
 
-import hashlib
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
 from typing import Literal
 
-import msgspec
 from msgspec import structs
 
 from coverage_core.records import Outcome, Trial
 from coverage_core.store.database import Connection
+from coverage_core.store.identity import repeated_trials, trial_name
 from coverage_core.store.rows import fetch
-from coverage_core.testnames import canonical
+from coverage_core.store.runs import SourceFile
 
 
 class Result(Trial, omit_defaults=False, tag=False, gc=False):
@@ -18,12 +18,10 @@ class Result(Trial, omit_defaults=False, tag=False, gc=False):
 
     run_id: int = 0
     source_id: int = 0
-    slot: str = ""  # which trial of which test it claims to be
-    identity: str = ""  # that, and what it says about it
     # The rest is worked out again whenever the run grows.
     test: str = ""  # the same for all trials of a test, however its id was spelled
     number: int = 0  # unique within the test
-    traces: list[str] = []
+    traces: list[str] = []  # their stored ids, while `trace_id` is as the file gave it
     trace_tags: list[str] = []
     link: Literal["none", "joined", "missing", "ambiguous"] = "none"
 
@@ -36,14 +34,6 @@ class Result(Trial, omit_defaults=False, tag=False, gc=False):
             result.outcome = "error"
         if trial.execution and repeat is not None:
             result.execution = f"{trial.execution}#{repeat}"
-        # Where a trace is split over files, its times and tags differ from file to file.
-        details = trial.trace_id or (trial.started, trial.duration_ms, sorted(trial.tags))
-        result.slot = _digest(canonical(trial.test_id), trial.trial, trial.trace_id, repeat)
-        result.identity = _digest(
-            result.slot,
-            (trial.outcome, trial.score, trial.retried, trial.message),
-            (trial.fingerprint, trial.subject, trial.execution, details),
-        )
         return result
 
     def verdict(self, pass_score: float) -> Outcome:
@@ -61,81 +51,51 @@ def load_results(db: Connection, run_id: int) -> list[Result]:
     return fetch(db, Result, "FROM stored_trials WHERE run_id = ?", run_id)
 
 
-class Ledger:
-    """The trials of a run, to which those of further files are added.
+def add_results(
+    stored: list[Result], files: list[list[Result]], sources: Mapping[int, SourceFile]
+) -> list[Result]:
+    """Return a run's results, with those of the new files that repeat none of them.
 
-    Two executions of a suite agree on most of their results, so an equal result alone proves
-    nothing. It is a repetition only if the two files contradict each other nowhere, and either
-    the new file holds all of the earlier one or the result carries a trace id or a time.
+    A file that repeats all of an earlier one has grown from it, which its source then records.
     """
+    results: list[Result] = []
+    by_log: dict[int, list[Result]] = defaultdict(list)
+    logs_with: dict[Hashable, set[int]] = defaultdict(set)
+    by_execution: dict[str | None, Result] = {}
 
-    def __init__(self, stored: list[Result]) -> None:
-        self._by_source: dict[int, list[Result]] = defaultdict(list)
-        self._sources_with: dict[str, set[int]] = defaultdict(set)
-        self._by_execution: dict[str, Result] = {}
-        for result in stored:
-            self._keep(result)
+    def keep(new: list[Result]) -> None:
+        results.extend(new)
+        for result in new:
+            by_log[log := sources[result.source_id].log].append(result)
+            logs_with[trial_name(result)].add(log)
+            by_execution[result.execution] = result
 
-    @property
-    def results(self) -> list[Result]:
-        return [result for source in sorted(self._by_source) for result in self._by_source[source]]
-
-    def add(self, incoming: list[Result], detailed: bool) -> list[tuple[Result, Result | None]]:
-        """Take one file's results, and return each with the known one that it repeats, if any.
-
-        A detailed file (the plugin's) replaces what JUnit said about the same execution.
-        """
-        known = self._known(incoming)
-        pairs = []
-        for result in incoming:
-            twin = self._by_execution.get(result.execution or "")
-            if twin and detailed:
+    keep(stored)
+    # Of a file and its grown copy, the copy must come second.
+    for offered in sorted(
+        filter(None, files), key=lambda r: (len(r), sources[r[0].source_id].digest)
+    ):
+        source, new = sources[offered[0].source_id], []
+        for result in offered:
+            if not (result.execution and (twin := by_execution.get(result.execution))):
+                new.append(result)
+            elif source.format != "junit":  # the plugin's own file says more than its JUnit
                 for name in Trial.__struct_fields__:
                     setattr(twin, name, getattr(result, name))
-            if not twin and known.get(result.identity):
-                twin = known[result.identity].pop()
-                twin.tags = list(dict.fromkeys(twin.tags + result.tags))
-            pairs.append((result, twin))
-        for result, twin in pairs:
-            if twin is None:
-                self._keep(result)
-        return pairs
-
-    def _known(self, incoming: list[Result]) -> dict[str, list[Result]]:
-        """By identity, the results that a file may be repeating."""
-        known: dict[str, list[Result]] = defaultdict(list)
-        offered = Counter(result.identity for result in incoming)
-        candidates = {source for key in offered for source in self._sources_with.get(key, ())}
-        for source in sorted(candidates):
-            earlier = self._by_source[source]
-            held = Counter(result.identity for result in earlier)
-            dropped, added = held - offered, offered - held
-            if _slots(earlier, dropped) & _slots(incoming, added):
-                continue
-            if not dropped and known.keys().isdisjoint(held):
-                self._hand_over(source, incoming[0].source_id)
-            for result in earlier:
-                if not dropped or result.trace_id or result.started:
-                    known[result.identity].append(result)
-        return known
-
-    def _hand_over(self, source: int, grown: int) -> None:
-        """In later comparisons, a grown file stands for the one that it grew from."""
-        for result in self._by_source.pop(source):
-            self._sources_with[result.identity].discard(source)
-            result.source_id = grown
-            self._keep(result)
-
-    def _keep(self, result: Result) -> None:
-        self._by_source[result.source_id].append(result)
-        self._sources_with[result.identity].add(result.source_id)
-        if result.execution:
-            self._by_execution[result.execution] = result
+        for log in sorted({log for result in new for log in logs_with[trial_name(result)]}):
+            held = by_log[log]
+            pairs = repeated_trials(held, new) if sources[log].repeat == source.repeat else {}
+            for place, old in pairs.items():
+                _complete(held[old], new[place])
+            if len(pairs) == len(held) and source.continues is None:
+                source.continues = log
+            new = [result for place, result in enumerate(new) if place not in pairs]
+        keep(new)
+    return results
 
 
-def _slots(results: list[Result], identities: Counter[str]) -> set[str]:
-    return {result.slot for result in results if result.identity in identities}
-
-
-def _digest(*values: object) -> str:
-    return hashlib.blake2b(msgspec.json.encode(values), digest_size=10).hexdigest()
+def _complete(result: Result, copy: Result) -> None:
+    result.tags = list(dict.fromkeys(result.tags + copy.tags))
+    for name in Trial.__struct_fields__:
+        if getattr(result, name) in (None, []):
+            setattr(result, name, getattr(copy, name))

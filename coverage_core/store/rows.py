@@ -20,6 +20,8 @@ def fetch(db: Connection, row_type: type[Row], query: str, *parameters: Any) -> 
 
 def insert(db: Connection, table: str, rows: Sequence[object]) -> None:
     """Fields fill the columns of the same name."""
+    if not rows:
+        return
     columns = db.table(table)
     shape = dict(zip(columns.columns, map(str, columns.types), strict=True))
     for start in range(0, len(rows), _BATCH):
@@ -27,6 +29,11 @@ def insert(db: Connection, table: str, rows: Sequence[object]) -> None:
             f"INSERT INTO {table} SELECT unnest(from_json(?, ?), max_depth := 2)",
             [_json(rows[start : start + _BATCH]), _json([shape])],
         )
+
+
+def count(db: Connection, rows: str) -> int:
+    """Count the rows of a table, which a WHERE clause may follow."""
+    return int(db.execute(f"SELECT count(*) FROM {rows}").fetchall()[0][0])
 
 
 def _json(value: object) -> str:

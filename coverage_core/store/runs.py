@@ -37,6 +37,20 @@ class SourceFile(Struct, kw_only=True):
     stated_time: float | None = None  # from --at
     continues: int | None = None  # the first file whose results this one repeats and adds to
 
+    @property
+    def log(self) -> int:
+        """The same number for a file of results and for its grown copies."""
+        return self.continues or self.source_id
+
+    @property
+    def repeat(self) -> str:
+        """The number that --trial gave it, if any."""
+        return self.digest.partition("#")[2]
+
+    def is_another_day(self, other: "SourceFile") -> bool:
+        """Tell whether the user set two files apart, by giving each its own name and --at."""
+        return self.name != other.name and len({self.stated_time, other.stated_time} - {None}) == 2
+
 
 class Run(Struct, frozen=True):
     run_id: int

@@ -32,7 +32,10 @@ _THREADS = 2
 
 @dataclass
 class StagedFile:
-    """Its traces and calls wait in `new_traces` and `new_calls`, under its `source_id`."""
+    """A file that has been read. Its traces and calls wait in `new_traces` and `new_calls`.
+
+    There each trace has a number, its `part`, by which its calls refer to it.
+    """
 
     source: SourceFile
     notes: list[str]
@@ -107,14 +110,16 @@ class _Tables:
         self._waiting: list[tuple[Columns, int]] = []
         self._waiting_bytes = 0
         self._inserting: Future[None] | None = None
-        self._position = 0
+        self._part = self._position = 0
         self._largest = 0
         # The reader needs the other core, and rows that only pass through are not worth packing.
         db.execute("SET threads = 1; SET checkpoint_threshold = '1TB'")
-        for name, schema in (("traces", TRACES), ("calls", CALLS)):
+        for name, schema, further in (
+            ("traces", TRACES, "'' AS logged_id, 0 AS updated_by"),
+            ("calls", CALLS.remove(0), "0::BIGINT AS position"),
+        ):
             db.register("batch", _Stream(pa.Table.from_batches([], schema)))
-            position = ", 0::BIGINT AS position" if name == "calls" else ""
-            columns = f"*, 0 AS run_id, 0 AS source_id{position}"
+            columns = f"*, 0 AS source_id, 0::BIGINT AS part, {further}"
             db.execute(f"CREATE TEMP TABLE new_{name} AS SELECT {columns} FROM batch")
 
     def add(self, columns: Columns, source_id: int) -> None:
@@ -137,27 +142,30 @@ class _Tables:
         self._waiting, self._waiting_bytes = [], 0
 
     def _insert(self, batches: list[tuple[Columns, int]]) -> None:
-        traces = self._joined([(columns.traces, source) for columns, source in batches])
-        self._append("new_traces", traces, "coalesce(rank, 0) AS rank")
-        calls = self._joined(
-            [(with_failures(columns.calls), source) for columns, source in batches]
-        )
-        calls = calls.append_column("position", arrow(np.arange(len(calls)) + self._position + 1))
-        self._append("new_calls", calls, "coalesce(kind, 'tool') AS kind")
-        self._position += len(calls)
+        columns, sources = zip(*batches, strict=True)
+        firsts = self._part + 1 + np.cumsum([0, *(len(batch.traces) for batch in columns)])
+        traces = self._joined([batch.traces for batch in columns], sources)
+        traces = traces.append_column("part", arrow(np.arange(firsts[0], firsts[-1])))
+        self._append("new_traces", traces, "(coalesce(rank, 0) AS rank), trace_id AS logged_id")
+        calls = [with_failures(batch.calls).drop_columns("trace_id") for batch in columns]
+        parts = np.concatenate([c.trace_rows + n for c, n in zip(columns, firsts, strict=False)])
+        steps = self._joined(calls, sources).append_column("part", arrow(parts))
+        steps = steps.append_column("position", arrow(np.arange(len(steps)) + self._position + 1))
+        self._append("new_calls", steps, "(coalesce(kind, 'tool') AS kind)")
+        self._part += len(traces)
+        self._position += len(steps)
 
-    def _joined(self, tables: list[tuple[pa.Table, int]]) -> pa.Table:
-        parts, sources = zip(*tables, strict=True)
-        source_ids = np.repeat(np.array(sources, np.int32), list(map(len, parts)))
-        table = masked_table(pa.concat_tables(parts), self._masker)
+    def _joined(self, tables: list[pa.Table], sources: tuple[int, ...]) -> pa.Table:
+        source_ids = np.repeat(np.array(sources, np.int32), list(map(len, tables)))
+        table = masked_table(pa.concat_tables(tables), self._masker)
         return table.append_column("source_id", arrow(source_ids))
 
-    def _append(self, name: str, table: pa.Table, default: str) -> None:
+    def _append(self, name: str, table: pa.Table, replaced: str) -> None:
         if table.nbytes > self._largest:  # one huge record must fit too
             self._largest = table.nbytes
             self._db.execute(f"SET memory_limit = '{max(_MEMORY, 10 * self._largest)} bytes'")
         self._db.register("batch", _Stream(table))
-        self._db.execute(f"INSERT INTO {name} BY NAME SELECT * REPLACE ({default}) FROM batch")
+        self._db.execute(f"INSERT INTO {name} BY NAME SELECT * REPLACE {replaced} FROM batch")
 
 
 class _Stream:

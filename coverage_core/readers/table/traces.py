@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from coverage_core.readers.columns import CALLS, TRACES, Columns
+from coverage_core.readers.identity import LONGEST_PAUSE
 from coverage_core.readers.table.arrays import (
     Vector,
     arrow,
@@ -17,8 +18,20 @@ from coverage_core.readers.table.values import Rows
 
 
 def columns_of(rows: Rows) -> Columns:
-    """All the rows have a trace id."""
-    return Columns(traces=_traces(rows), calls=_calls(rows.take(np.flatnonzero(rows.has("tool")))))
+    """Turn rows, all of which have a trace id, into traces and calls."""
+    ids, trace_of = _split_at_pauses(*distinct(rows.texts["trace_id"]), rows.number("timestamp"))
+    calls = np.flatnonzero(rows.has("tool"))
+    return Columns(_traces(rows, ids, trace_of), _calls(rows.take(calls)), trace_of[calls])
+
+
+def _split_at_pauses(ids: pa.Array, trace_of: Vector, times: Vector) -> tuple[pa.Array, Vector]:
+    """Start another part wherever an id falls silent for long. The store may join them again."""
+    order = np.lexsort((times, trace_of))
+    new_id = np.diff(trace_of[order], prepend=-1) != 0
+    starts = new_id | (np.diff(times[order], prepend=np.nan) > LONGEST_PAUSE)
+    part_of = np.empty_like(trace_of)
+    part_of[order] = np.cumsum(starts) - 1
+    return ids.take(arrow(trace_of[order][starts])), part_of
 
 
 def _calls(rows: Rows) -> pa.Table:
@@ -30,8 +43,7 @@ def _calls(rows: Rows) -> pa.Table:
     return table(CALLS, len(rows), columns)
 
 
-def _traces(rows: Rows) -> pa.Table:
-    ids, trace_of = distinct(rows.texts["trace_id"])
+def _traces(rows: Rows, ids: pa.Array, trace_of: Vector) -> pa.Table:
     size, times = len(ids), rows.number("timestamp")
     order = np.argsort(times, kind="stable")  # rows without a time come last, as they were given
 
