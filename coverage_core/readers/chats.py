@@ -13,7 +13,7 @@ from msgspec import Struct, field
 from coverage_core.language import tr
 from coverage_core.readers.blocks import grounding_in
 from coverage_core.readers.grouping import by_trace
-from coverage_core.readers.identity import Occurrences, digest
+from coverage_core.readers.identity import Occurrences
 from coverage_core.readers.json_documents import converted, decode, each
 from coverage_core.readers.labels import label, result_in
 from coverage_core.readers.messages import (
@@ -220,7 +220,7 @@ class _Reader:
         own = chat.id or chat.conversation_id or chat.session_id
         if isinstance(own, str) and _GENERATED_ID.search(own):
             return self._ids.distinct(own)
-        return self._ids.distinct(digest(chat))
+        return self._source.unnamed()
 
     def _await_more(self, chat: _Chat, trace: Trace) -> None:
         """A request that continues a response holds only the answers, not the calls."""
