@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from coverage_core.errors import SkillcovError
 from coverage_core.readers.inputs import read_inputs
 from coverage_core.readers.source import ReadOptions
-from coverage_core.store import merging
 
 SUFFIXES = ["csv", "tsv", "jsonl", "json", "parquet", "xlsx"]
 MAP = """
@@ -125,8 +124,7 @@ def test_totals_and_a_code_fence_are_no_tests(read):
     assert found.source.notes == ["The totals in line 5 are left out."]
 
 
-def test_traces_that_are_merged_in_many_slices(skillcov, tmp_path, monkeypatch):
-    monkeypatch.setattr(merging, "_BYTES_PER_MERGE", 20_000)
+def test_traces_whose_rows_lie_in_many_batches(skillcov, tmp_path, monkeypatch):
     monkeypatch.setattr("coverage_core.readers.table.sheet_rows.BATCH_ROWS", 50)
     rows = [(f"t{n % 100}", f"tool{n // 100}", f"q{n % 100}", f"r{n // 100}") for n in range(250)]
     for size in (150, 250):
