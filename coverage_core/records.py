@@ -44,6 +44,13 @@ class Call(Struct, omit_defaults=True, gc=False):
     kind: Literal["tool", "agent", "skill"] = "tool"
 
 
+class Offer(Struct, omit_defaults=True, gc=False):
+    """A tool that was offered to the model, whether or not it was called."""
+
+    name: Name
+    description: str | None = None
+
+
 class Trace(Struct, tag="trace", omit_defaults=True, gc=False):
     """A conversation, or a part of one: the store merges parts that share a `trace_id`.
 
@@ -66,6 +73,8 @@ class Trace(Struct, tag="trace", omit_defaults=True, gc=False):
     tags: list[Name] = []  # they count for the result that it joins
     rank: int = 0
     earlier_replies: list[str] = []  # what the agent said before `reply`
+    offered: list[Offer] = []
+    heard: list[Name] = []  # the sources in the test's process that saw it, such as "LangChain"
 
 
 class Grade(Struct, gc=False):
@@ -112,7 +121,7 @@ class RunInfo(Struct, tag="run", omit_defaults=True):
 def text_fields() -> dict[str, str]:
     """Name each field that holds text, with its kind: "text", "id", "name" or "digest"."""
     kinds = {}
-    for record in (Call, Trace, Grade, Trial):
+    for record in (Call, Offer, Trace, Grade, Trial):
         for field in fields_of(record):
             kind, title = field.type, "text"
             while isinstance(kind, inspect.UnionType | inspect.ListType | inspect.Metadata):

@@ -57,8 +57,7 @@ class Columns:
                 TRACES,
                 traces,
                 query=[trace.turns[0] if trace.turns else None for trace in traces],
-                later_turns=[trace.turns[1:] or None for trace in traces],
-                earlier_replies=[trace.earlier_replies or None for trace in traces],
+                later_turns=[trace.turns[1:] for trace in traces],
             ),
             calls=_table(CALLS, calls, trace_id=[t.trace_id for t in traces for _ in t.calls]),
             trace_rows=np.repeat(np.arange(len(traces)), [len(trace.calls) for trace in traces]),
@@ -73,17 +72,24 @@ def _table(schema: pa.Schema, rows: Sequence[object], **derived: Sequence[object
     filled = {
         name: _array(values, schema.field(name).type)
         for name, values in columns.items()
-        if any(values) or values.count(None) < len(values)
+        if any(values) or values.count(None) + values.count([]) < len(values)
     }
     return arrays.table(schema, len(rows), filled)
 
 
 def _array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    """An empty list becomes NULL, as a missing value does."""
     if pa.types.is_string(kind):
         return arrays.texts(values if all(values) else [value or "" for value in values])
+    if pa.types.is_struct(kind):
+        fields = [_array([getattr(value, f.name) for value in values], f.type) for f in kind]
+        table = arrays.table(
+            pa.schema(kind), len(values), dict(zip(pa.schema(kind).names, fields, strict=True))
+        )
+        return table.to_struct_array().combine_chunks()
     if not pa.types.is_list(kind):
         return arrays.arrow(np.array(values, float))
     offsets = np.cumsum([0, *(len(value or ()) for value in values)], dtype=np.int32)
-    items = arrays.texts([item for value in values for item in value or ()])
+    items = _array([item for value in values for item in value or ()], kind.value_type)
     lists = pa.ListArray.from_arrays(arrays.arrow(offsets), items)
-    return arrays.null_unless(np.array([value is not None for value in values]), lists)
+    return arrays.null_unless(np.array(list(map(bool, values))), lists)

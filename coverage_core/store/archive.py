@@ -10,7 +10,7 @@ import duckdb
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from coverage_core.store.database import VERSION, Connection, Store, literal
-from coverage_core.store.notes import DISMISSED, read_notes, replace_notes
+from coverage_core.store.notes import DISMISSED, notes_in, replace_notes
 from coverage_core.store.rows import count
 from coverage_core.store.runs import PRODUCTION, RUN_TABLES, TABLES, list_runs, pick_run
 
@@ -69,18 +69,19 @@ def delete_run(store: Store, name: str) -> None:
 
 def delete_production(store: Store, before: float) -> int:
     """Delete the traces that began before a time, and the dismissed queries that they held."""
-    dismissed = read_notes(store, DISMISSED)
     with store.rewriting() as db:
+        dismissed = notes_in(db, DISMISSED)
         db.execute(
             f"""CREATE TEMP TABLE old AS SELECT trace_id FROM store.stored_traces
             WHERE run_id = {PRODUCTION} AND started < ?""",
             [before],
         )
         kept = f"run_id <> {PRODUCTION} OR trace_id NOT IN (FROM old)"
-        _copy(db, {"stored_traces": kept, "stored_calls": kept})
-        if deleted := count(db, "old"):
-            db.execute("USE fresh")
-            replace_notes(db, DISMISSED, _still_asked(db, dismissed))
+        notes = f"topic <> '{DISMISSED}'"
+        _copy(db, {"stored_traces": kept, "stored_calls": kept, "stored_notes": notes})
+        deleted = count(db, "old")
+        db.execute("USE fresh")
+        replace_notes(db, DISMISSED, _still_asked(db, dismissed) if deleted else dismissed)
         return deleted
 
 

@@ -12,13 +12,13 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from itertools import islice
-from operator import attrgetter
-from os.path import commonprefix
+from itertools import islice, takewhile
+from operator import attrgetter, eq
 from typing import TypeVar
 
 import msgspec
 
+from coverage_core.masking import MASK
 from coverage_core.readers.identity import LONGEST_PAUSE, is_random, longest_pause
 from coverage_core.records import Call, Trace, Trial
 from coverage_core.testnames import canonical
@@ -27,8 +27,8 @@ Record = TypeVar("Record")
 
 NEXT_REQUEST = 30 * 60  # seconds, within which another request goes on with the conversation
 _TRIES = 50  # how many records of one name are compared, which keeps the cost linear
-_MASK = re.compile(r"<[\w-]+(?::[0-9a-f]+)?>")
-_TOKEN = re.compile(rf'{_MASK.pattern}|[^"\\\s]')
+_TOKEN = re.compile(rf'{MASK.pattern[1:-1]}|[^"\\\s]')
+_AFTER_MASK = re.compile(r"-[0-9a-f]{12}(?=\]?$)")  # format 1 added no digest to a masked test id
 
 
 def same_trace(one: Trace, other: Trace, name: str, same_file: bool = False) -> bool:
@@ -53,7 +53,7 @@ def begins_alike(one: Trace, other: Trace) -> bool:
     return bool(
         all(map(same_text, one.turns, other.turns))
         and all(map(same_call, one.calls, other.calls))
-        and ((one.turns and other.turns) or (one.calls and other.calls) or not has_content(one))
+        and ((one.turns and other.turns) or (one.calls and other.calls) or not _has_content(one))
         and all(map(same_text, replies_of(one), replies_of(other)))
         and _same_time(one.started, other.started)
         and _same_labels(one, other)
@@ -104,7 +104,7 @@ def repeated_trials(held: Sequence[Trial], offered: Sequence[Trial]) -> dict[int
 
 def trial_name(trial: Trial) -> Hashable:
     """Return what a result is known by."""
-    return canonical(trial.test_id), trial.trial, trial.trace_id or trial.started
+    return _test(trial.test_id), trial.trial, trial.trace_id or trial.started
 
 
 def same_text(one: str | None, other: str | None) -> bool:
@@ -117,9 +117,14 @@ def same_text(one: str | None, other: str | None) -> bool:
     # They agree if all that differs lies between a first and a last mask.
     a, b = _TOKEN.findall(one), _TOKEN.findall(other)
     for _end in ("first", "last"):
-        shared = len(commonprefix([a, b]))
+        shared = shared_start(a, b)
         a, b = a[shared:][::-1], b[shared:][::-1]
     return a == b or bool(a and b and _hides(a[0], b[0]) and _hides(a[-1], b[-1]))
+
+
+def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    """Count the items with which both sequences begin."""
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def among(text: str, texts: Sequence[str]) -> bool:
@@ -135,14 +140,16 @@ def pause_between(one: Trace, other: Trace) -> float | None:
 
 
 def end_of(trace: Trace) -> float | None:
+    """Return the last time that is known of a trace."""
     return trace.ended or trace.started
 
 
 def replies_of(trace: Trace) -> list[str]:
+    """Return all that the agent said, in order."""
     return [*trace.earlier_replies, trace.reply] if trace.reply else trace.earlier_replies
 
 
-def has_content(trace: Trace) -> bool:
+def _has_content(trace: Trace) -> bool:
     return bool(trace.turns or trace.calls)
 
 
@@ -159,8 +166,13 @@ def _same_trial(one: Trial, other: Trial) -> bool:
             one.started is None
             or abs(one.started - (other.started or one.started)) <= LONGEST_PAUSE
         )
+        and ("<" not in one.test_id or _same_masked_test(one.test_id, other.test_id))
         and same_text(one.message, other.message)
     )
+
+
+def _same_masked_test(one: str, other: str) -> bool:
+    return _agree(*(found and found[0] for found in map(_AFTER_MASK.search, (one, other))))
 
 
 def _paired(
@@ -189,11 +201,14 @@ def _paired(
 
 
 def _same_labels(one: Trace, other: Trace) -> bool:
-    shorter, longer = sorted(
-        (canonical(one.test_id or ""), canonical(other.test_id or "")), key=len
-    )
+    shorter, longer = sorted((_test(one.test_id), _test(other.test_id)), key=len)
     same_test = shorter in ("", longer) or longer.endswith(f".{shorter}")
     return same_test and _agree(one.trial, other.trial)
+
+
+def _test(test_id: str | None) -> str:
+    name = canonical(test_id or "")
+    return _AFTER_MASK.sub("", name) if "<" in name else name
 
 
 def _is_named(one: Call, other: Call) -> bool:
@@ -211,7 +226,7 @@ def _same_time(one: float | None, other: float | None) -> bool:
 def _hides(one: str, other: str) -> bool:
     """Two masks of one kind with different digests hide different values."""
     kinds = [token.partition(":")[0] for token in (one, other) if len(token) > 1]
-    return len(kinds) == 1 or len(set(kinds)) == 2
+    return len(kinds) == 1 or len(set(kinds)) == 2 or ":hidden>" in one + other
 
 
 def _respelled(text: str) -> str:

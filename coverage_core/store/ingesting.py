@@ -65,7 +65,7 @@ def store_readings(
         raise SkillcovError(tr("--production takes no --run, --replace, --trial or --label."))
     if to.replace and not to.run:
         raise SkillcovError(tr("--replace needs --run NAME, to say which run starts afresh."))
-    masker = skill_map.masker if skill_map else Masker(read_notes(store, MASKS))
+    masker = masker_for(store, skill_map)
     with store.workspace() as db:
         outcome = Ingested(stage(db, readings, masker, to.trial))
         files = [file for file in outcome.files if file.source.format]
@@ -85,6 +85,11 @@ def store_readings(
                 replace_notes(db, MASKS, skill_map.mask)
             outcome.run = next((run for run in list_runs(db) if run.run_id == run_id), None)
     return outcome
+
+
+def masker_for(store: Store, skill_map: SkillMap | None) -> Masker:
+    """Return the map's masker or, with no map at hand, one with the patterns last stored."""
+    return skill_map.masker if skill_map else Masker(read_notes(store, MASKS))
 
 
 def _land(db: Connection, run_id: int, files: list[StagedFile], to: Destination) -> Added:
@@ -172,7 +177,7 @@ def _open_run(
         run_id = max((run.run_id for run in runs), default=PRODUCTION) + 1
         started = to.at if to.at is not None else dated or time.time()
         db.execute(
-            "INSERT INTO stored_runs VALUES (?, ?, ?, ?, NULL, 0.5)",
+            "INSERT INTO stored_runs VALUES (?, ?, ?, ?, NULL, NULL)",
             [run_id, name or _new_name(started, runs), started, labels_json],
         )
     if skills and not (run and run.map_digest):
@@ -182,7 +187,7 @@ def _open_run(
         )
         db.execute(
             "UPDATE stored_runs SET map_digest = ?, pass_score = ? WHERE run_id = ?",
-            [skills.digest, skills.pass_score, run_id],
+            [skills.digest, skills.stated_pass_score, run_id],
         )
     return run_id
 

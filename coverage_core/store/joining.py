@@ -7,7 +7,6 @@ result is left with an empty trace.
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count
-from os.path import commonprefix
 from pathlib import PurePath
 from typing import TypeVar
 
@@ -56,7 +55,8 @@ class Outline(TraceLabel, gc=False):
 def load_outlines(db: Connection, run_id: int) -> list[Outline]:
     """Return an outline of each trace of a run."""
     query = """SELECT source_id, trace_id, test_id, trial, tags, started, updated_by, ended, steps,
-            coalesce(logged_id, trace_id) AS logged_id, if(query NOT NULL, hash(query), NULL) AS request
+            coalesce(logged_id, trace_id) AS logged_id,
+            if(query NOT NULL, hash(query), NULL) AS request
         FROM stored_traces LEFT JOIN (
             SELECT trace_id, sum(hash(tool, args, status, result) >> 24)::HUGEINT AS steps
             FROM stored_calls WHERE run_id = $1 GROUP BY trace_id
@@ -93,9 +93,8 @@ class Executions:
         """Tell whether two traces with one id belong with different results."""
         if self.sources[held.source_id].repeat != self.sources[offered.source_id].repeat:
             return True
-        if held.started and held.started == offered.started:
-            if identity.begins_alike(held, offered):  # the same trace, in a log that has grown
-                return False
+        if held.started and offered.started and identity.begins_alike(held, offered):
+            return False  # the same trace, in a log that has grown
         test = _endings(canonical(offered.test_id or held.test_id or ""))[-1]
         claims = (offered.logged_id, (test, offered.trial), (test, None))
         logs = next((self._claims[claim] for claim in claims if claim in self._claims), set())
@@ -123,7 +122,7 @@ class Executions:
     def nearness(self, one: int, other: int) -> tuple[int, ...]:
         """Rank how closely two files belong together."""
         a, b, folders = self.sources[one], self.sources[other], self._folders
-        shared = len(commonprefix([folders[one], folders[other]]))
+        shared = identity.shared_start(folders[one], folders[other])
         together = a.repeat == b.repeat, a.ingest == b.ingest
         return one == other, *together, shared, folders[one] == folders[other]
 
@@ -289,7 +288,8 @@ def _join_by_trial(results: list[Result], traces: list[Outline], executions: Exe
 
 def _in_time(result: Result, trace: Outline) -> bool:
     """A file's own traces are always in time: they may be replayed, or have a frozen clock."""
-    own = result.source_id in (trace.source_id, trace.updated_by) or _has_own_trace(result)
+    own = result.source_id in (trace.source_id, trace.updated_by)
+    own |= _has_own_trace(result) and result.trace_id == trace.logged_id
     if own or result.started is None or trace.started is None:
         return True
     return _during(result, trace, _CLOCKS_DIFFER)

@@ -16,6 +16,14 @@ def masked_table(table: pa.Table, masker: Masker) -> pa.Table:
         if name in table.column_names and table[name].null_count < len(table):
             column = _masked(table[name].combine_chunks(), mask, masker)
             table = table.set_column(table.column_names.index(name), name, column)
+    for place, field in enumerate(table.schema):
+        nested = pa.types.is_list(field.type) and pa.types.is_struct(field.type.value_type)
+        if nested and table[place].null_count < len(table):  # a list of records
+            lists = table[place].combine_chunks()
+            records = masked_table(pa.Table.from_struct_array(lists.values), masker)
+            items = records.to_struct_array().combine_chunks()
+            column = pa.ListArray.from_arrays(lists.offsets, items, mask=lists.is_null())
+            table = table.set_column(place, field.name, column)
     return table
 
 

@@ -16,7 +16,7 @@ from coverage_core.readers.source import UNNAMED
 from coverage_core.store import identity
 from coverage_core.store.database import Connection
 from coverage_core.store.parts import Part, PlacedCall, merged, with_copy
-from coverage_core.store.rows import count, insert
+from coverage_core.store.rows import TURNS, count, insert
 from coverage_core.store.runs import SourceFile
 
 PLACED = "unnamed-"  # then the id of the first file of its log, and its place in that log
@@ -24,9 +24,7 @@ TIMED = f"{UNNAMED}@"  # then its time in milliseconds
 _BYTES_AT_ONCE = 8 * 2**20
 _RIVALS = 200  # how many traces of one name, or logs without ids, a new one is compared with
 
-_TRACE_FIELDS = ", ".join(
-    f"nullif({name}, [])" if name == "tags" else name for name in TRACES.names if name != "trace_id"
-)
+_TRACE_FIELDS = ", ".join(name for name in TRACES.names if name != "trace_id")
 _CALL_FIELDS = ", ".join(name for name in CALLS.names if name != "trace_id")
 _decode_part = msgspec.json.Decoder(Part).decode
 _decode_call = msgspec.json.Decoder(PlacedCall).decode
@@ -93,7 +91,8 @@ class Merger:
             CREATE TEMP VIEW all_calls AS
             {in_store} FROM new_calls UNION ALL BY NAME
             SELECT c.*, -1 - t.rowid AS part
-            FROM stored_calls c JOIN stored_traces t USING (run_id, trace_id) WHERE run_id = {run_id}
+            FROM stored_calls c JOIN stored_traces t USING (run_id, trace_id)
+            WHERE run_id = {run_id}
         """)
 
     def name_the_unnamed(
@@ -110,20 +109,23 @@ class Merger:
         db.execute(f"""
             CREATE TEMP TABLE places AS
             SELECT part, source_id, trace_id AS stand_in,
-                started NOT NULL AND NOT list_contains({list(judged)}::INTEGER[], source_id) AS timed,
+                started NOT NULL
+                    AND NOT list_contains({list(judged)}::INTEGER[], source_id) AS timed,
                 row_number() OVER (PARTITION BY source_id, timed ORDER BY part) AS place
             FROM all_traces WHERE part > 0 AND starts_with(trace_id, '{UNNAMED}');
 
             CREATE TEMP TABLE placed AS
             SELECT part, source_id AS log, place FROM places WHERE NOT timed UNION ALL
-            SELECT part, split_part(logged_id, '-', 2)::BIGINT, split_part(logged_id, '-', 3)::BIGINT
-            FROM all_traces WHERE part < 0 AND regexp_full_match(logged_id, '{PLACED}\\d{{1,9}}-\\d{{1,12}}');
+            SELECT part, split_part(logged_id, '-', 2)::BIGINT,
+                split_part(logged_id, '-', 3)::BIGINT
+            FROM all_traces
+            WHERE part < 0 AND regexp_full_match(logged_id, '{PLACED}\\d{{1,9}}-\\d{{1,12}}');
 
             CREATE TEMP TABLE logs (source_id BIGINT, log BIGINT)""")
         insert(db, "logs", [{"source_id": s, "log": log} for s, log in self._logs(sources).items()])
         db.execute(f"""
             CREATE TEMP TABLE names AS SELECT part, source_id, stand_in, timed,
-                '{PLACED}' || CASE WHEN timed THEN source_id || '.' ELSE log || '-' END || place AS id
+                '{PLACED}' || if(timed, source_id || '.', log || '-') || place AS id
             FROM places LEFT JOIN logs USING (source_id);
 
             CREATE OR REPLACE TEMP TABLE new_traces AS SELECT t.* REPLACE (
@@ -176,7 +178,8 @@ class Merger:
         for places in ("place <= 50", "place > 50"):  # most files differ early
             both = f"FROM placed WHERE log IN {(file, *earlier)} AND {places}"
             differing = f"""SELECT part, place AS bunch FROM ({self._signed(both)})
-                WINDOW w AS (PARTITION BY place) QUALIFY min(content) OVER w <> max(content) OVER w"""
+                WINDOW w AS (PARTITION BY place)
+                QUALIFY min(content) OVER w <> max(content) OVER w"""
             for bunches in self._load(differing):
                 for bunch in bunches:
                     new = [part for part in bunch if part.source_id == file]
@@ -195,7 +198,8 @@ class Merger:
             CREATE TEMP TABLE rivals AS
             WITH staged AS (
                 SELECT hash(logged_id) AS bunch, min(source_id) <> max(source_id) AS several,
-                    min(coalesce(started, '-inf')) AS first, max(coalesce(ended, started, 'inf')) AS last
+                    min(coalesce(started, '-inf')) AS first,
+                    max(coalesce(ended, started, 'inf')) AS last
                 FROM new_traces GROUP BY ALL
             ), near AS (
                 SELECT part, bunch, several, CASE WHEN part > 0 THEN source_id ELSE 0 END AS side
@@ -228,6 +232,7 @@ class Merger:
     def store(self, fallback_time: float | None) -> int:
         """Store the traces that are still staged, each under an id of its own, and count them."""
         taken = f"SELECT trace_id FROM stored_traces WHERE run_id = {self._run_id}"
+        fallback = "NULL" if fallback_time is None else f"'{fallback_time!r}'::DOUBLE"
         source = f"source_id + {self._first}"
         self._db.execute(f"""
             CREATE TEMP TABLE renames AS
@@ -239,7 +244,7 @@ class Merger:
             CREATE TEMP VIEW landing AS SELECT * EXCLUDE (id) REPLACE (
                 coalesce(id, trace_id) AS trace_id,
                 nullif(logged_id, coalesce(id, trace_id)) AS logged_id,
-                coalesce(started, {"NULL" if fallback_time is None else f"'{fallback_time!r}'::DOUBLE"}) AS started,
+                coalesce(started, {fallback}) AS started,
                 {source} AS source_id
             ), started IS NULL AS undated FROM new_traces LEFT JOIN renames USING (part);
 
@@ -247,7 +252,8 @@ class Merger:
             SELECT * EXCLUDE (part), {self._run_id} AS run_id FROM landing ORDER BY part;
 
             INSERT INTO stored_calls BY NAME
-            SELECT c.* EXCLUDE (part) REPLACE (c.{source} AS source_id), trace_id, {self._run_id} AS run_id
+            SELECT c.* EXCLUDE (part) REPLACE (c.{source} AS source_id),
+                trace_id, {self._run_id} AS run_id
             FROM new_calls c JOIN landing USING (part)""")
         return count(self._db, "new_traces")
 
@@ -322,10 +328,8 @@ def _load(db: Connection, chosen: str, traces: str, calls: str) -> Iterator[list
     # A merge patch leaves out the NULLs, so that the records' defaults apply.
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE loaded AS
-        SELECT bunch, true AS is_trace, json_merge_patch('{{}}', to_json(t)) AS fields FROM (
-            SELECT *, list_filter(list_prepend(query, later_turns), lambda t: t NOT NULL) AS turns
-            FROM {traces}
-        ) t JOIN chosen_parts USING (part)
+        SELECT bunch, true AS is_trace, json_merge_patch('{{}}', to_json(t)) AS fields
+        FROM (SELECT *, {TURNS} FROM {traces}) t JOIN chosen_parts USING (part)
         UNION ALL SELECT bunch, false, json_merge_patch('{{}}', to_json(c))
         FROM {calls} c JOIN chosen_parts USING (part)""")
     [(size,)] = db.execute("SELECT sum(strlen(fields)) FROM loaded").fetchall()

@@ -43,6 +43,11 @@ def _mark_believed_tests(db: Connection) -> None:
         )""")
 
 
+def _forget_default_pass_score(db: Connection) -> None:
+    """Format 1 did not tell a stated `pass_score` from the default."""
+    db.execute("UPDATE stored_runs SET pass_score = nullif(pass_score, 0.5)")
+
+
 def _judge_calls_again(db: Connection) -> None:
     """Format 1 knew fewer kinds of error in a call's result."""
     db.execute("CREATE TEMP TABLE failed (row BIGINT)")
@@ -65,7 +70,8 @@ def _name_traces(db: Connection) -> None:
         CREATE TEMP TABLE guessed AS
         SELECT t.rowid AS row, run_id, source_id, trace_id, started, s.trials > 0 AS judged,
             regexp_replace(trace_id, '~\\d+$', '') AS id,
-            s.format IN ('table', 'mcp', 'openai', 'anthropic') AND regexp_full_match(
+            s.format IN ('table', 'mcp', 'openai', 'anthropic', 'claude-code')
+            AND regexp_full_match(
                 id, '(row-[0-9a-f]{{16}}-\\d+|(row-)?[0-9a-f]{{20}}(-\\d+)?)'
             ) AS unnamed,
             -- Production gave all the undated traces of a command one time, and no end.
@@ -106,7 +112,8 @@ def _logs_of_format_1(db: Connection) -> list[dict[str, int]]:
     """A grown file stored only its new traces, so it follows the file that held just the others."""
     logs, log_of_size = [], {}
     for source_id, run_id, name, traces, own, placed in db.execute("""
-        SELECT source_id, s.run_id, name, traces, count(*), count(*) FILTER (row IN (SELECT row FROM placed))
+        SELECT source_id, s.run_id, name, traces, count(*),
+            count(*) FILTER (row IN (SELECT row FROM placed))
         FROM stored_sources s JOIN guessed USING (source_id) GROUP BY ALL ORDER BY source_id
     """).fetchall():
         before = traces - own
@@ -126,4 +133,12 @@ def _remember_masks(db: Connection) -> None:
 
 
 # For each format, what makes the rows of the format before it fit.
-_STEPS = {2: (_mark_believed_tests, _judge_calls_again, _name_traces, _remember_masks)}
+_STEPS = {
+    2: (
+        _mark_believed_tests,
+        _forget_default_pass_score,
+        _judge_calls_again,
+        _name_traces,
+        _remember_masks,
+    )
+}

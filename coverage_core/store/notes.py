@@ -17,7 +17,12 @@ def read_notes(store: Store, topic: str) -> dict[str, Any]:
     if not store.exists:
         return {}
     with store.reading() as db:
-        rows = db.execute("SELECT key, value FROM stored_notes WHERE topic = ?", [topic]).fetchall()
+        return notes_in(db, topic)
+
+
+def notes_in(db: Connection, topic: str) -> dict[str, Any]:
+    """Return the notes on a topic from a database that is open already."""
+    rows = db.execute("SELECT key, value FROM stored_notes WHERE topic = ?", [topic]).fetchall()
     return {key: msgspec.json.decode(value) for key, value in rows}
 
 

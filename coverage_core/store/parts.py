@@ -1,16 +1,24 @@
 """Parts and copies of a trace, and the one place where they become one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import dropwhile
 from math import inf
 from typing import Any, TypeVar
 
-from msgspec import Struct, structs
+from msgspec import Struct, inspect, structs
 
-from coverage_core.records import Call, Trace
+from coverage_core.records import Call, Trace, fields_of
 from coverage_core.store import identity
 
 Record = TypeVar("Record", bound=Struct)
+
+# Every list of a trace is a set, but for the three that have an order.
+_SETS = [
+    field.name
+    for field in fields_of(Trace)
+    if isinstance(field.type, inspect.ListType)
+    and field.name not in ("calls", "turns", "earlier_replies")
+]
 
 
 class PlacedCall(Call, gc=False):
@@ -32,20 +40,16 @@ class Part(Trace, tag=False, gc=False):
 
     def row(self) -> dict[str, Any]:
         """Return its columns."""
-        return structs.asdict(self) | {
-            "calls": None,
-            "query": self.turns[0] if self.turns else None,
-            "later_turns": self.turns[1:] or None,
-            "earlier_replies": self.earlier_replies or None,
-            "tags": self.tags or None,
-        }
+        turns = {"query": next(iter(self.turns), None), "later_turns": self.turns[1:]}
+        row = structs.asdict(self) | turns | {"calls": None}
+        return {name: value for name, value in row.items() if value != []}
 
 
 def merged(parts: Sequence[Part], restated: bool = False) -> Part:
     """Merge all but the calls, as `Trace` describes. Tokens that are `restated` do not add up."""
     whole = parts[0]
     for part in parts[1:]:
-        whole = filled(whole, part)
+        whole = _filled(whole, part)
     in_order = sorted(parts, key=lambda part: part.started or inf)
     lead = min((part.rank for part in parts if part.turns), default=0)
     answered = [part for part in parts if part.reply]
@@ -71,7 +75,7 @@ def merged(parts: Sequence[Part], restated: bool = False) -> Part:
         ended=max((part.ended for part in parts if part.ended), default=None),
         input_tokens=tokens("input_tokens"),
         output_tokens=tokens("output_tokens"),
-        tags=list(dict.fromkeys(tag for part in parts for tag in part.tags)),
+        **{name: _union(getattr(part, name) for part in parts) for name in _SETS},
         rank=min(part.rank for part in parts),
     )
 
@@ -95,7 +99,7 @@ def with_copy(held: Part, offered: Part) -> Part:
     return whole if whole == held else structs.replace(whole, updated_by=offered.source_id)
 
 
-def filled(record: Record, other: Record) -> Record:
+def _filled(record: Record, other: Record) -> Record:
     """Take from `other` each field that `record` lacks."""
     lacking = [name for name in record.__struct_fields__ if getattr(record, name) is None]
     return structs.replace(record, **{name: getattr(other, name) for name in lacking})
@@ -104,7 +108,7 @@ def filled(record: Record, other: Record) -> Record:
 def _one_call(call: Call, copy: Call) -> Call:
     """A copy without a result may be from before the answer came. Otherwise an error stands."""
     first, second = sorted((call, copy), key=lambda each: round(each.started or 1e12, 3))
-    one = filled(first, second) if first.started != second.started else filled(call, copy)
+    one = _filled(first, second) if first.started != second.started else _filled(call, copy)
     same_end = None in (call.started, copy.started) or call.started == copy.started
     statuses = [each.status for each in (call, copy) if each.result is not None or not same_end]
     one.status = "error" if "error" in statuses else next(filter(None, statuses), one.status)
@@ -117,3 +121,11 @@ def _extend(said: list[str], more: list[str]) -> None:
         said += more[len(said) :]
     else:
         said += list(dropwhile(lambda text: identity.among(text, said), more))
+
+
+def _union(lists: Iterable[list[Any]]) -> list[Any]:
+    """Records in such a list are told apart by their names."""
+    found: dict[object, Any] = {}
+    for item in (item for items in lists for item in items):
+        found.setdefault(getattr(item, "name", item), item)
+    return list(found.values())

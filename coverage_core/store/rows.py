@@ -8,6 +8,8 @@ import msgspec
 from coverage_core.store.database import Connection
 
 Row = TypeVar("Row")
+# The `turns` of a trace, from the two columns that hold them.
+TURNS = "list_filter(list_prepend(query, later_turns), lambda turn: turn NOT NULL) AS turns"
 _BATCH = 2_000
 
 

@@ -11,7 +11,7 @@ CREATE TABLE stored_runs (
     started DOUBLE NOT NULL,
     labels VARCHAR NOT NULL,  -- a JSON object
     map_digest VARCHAR,
-    pass_score DOUBLE NOT NULL
+    pass_score DOUBLE  -- NULL unless the map states one
 );
 
 -- One row for each file that was read.
@@ -70,7 +70,12 @@ CREATE VIEW tool_calls AS SELECT * EXCLUDE (kind) FROM steps WHERE kind = 'tool'
 
 CREATE VIEW trials AS
 SELECT r.name AS run, test_id, number AS trial,
-    coalesce(outcome, CASE WHEN score >= pass_score THEN 'passed' ELSE 'failed' END) AS outcome,
+    coalesce(outcome, CASE
+        -- Scores on another scale than 0 to 1 say nothing without a pass_score.
+        WHEN pass_score IS NULL AND bool_or(outcome IS NULL AND score NOT BETWEEN 0 AND 1)
+            OVER (PARTITION BY run_id) THEN NULL
+        WHEN score >= coalesce(pass_score, 0.5) THEN 'passed' ELSE 'failed'
+    END) AS outcome,
     score, coalesce(traces[1], trace_id) AS trace_id, retried,
     list_concat(tags, trace_tags) AS tags, message, duration_ms, grades, layer, cause
 FROM stored_trials t JOIN stored_runs r USING (run_id);

@@ -1,12 +1,14 @@
 """Reads stored traces back."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
+
+import msgspec
 
 from coverage_core.records import Call, Trace
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import Connection
+from coverage_core.store.rows import TURNS
 
 _ROWS_PER_FETCH = 50_000
 
@@ -69,24 +71,17 @@ def load_traces(
     if trace_ids is not None:
         where += " AND trace_id IN (SELECT unnest(?::VARCHAR[]))"
         parameters.append(list(trace_ids))
-    calls = defaultdict(list)
+    # A merge patch leaves out the NULLs, so that the record's defaults apply.
+    query = f"""SELECT json_merge_patch('{{}}', to_json(t))
+        FROM (SELECT *, {TURNS} FROM stored_traces WHERE {where}) t ORDER BY started, trace_id"""
+    decode = msgspec.json.Decoder(Trace).decode
+    traces = {t.trace_id: t for (text,) in stream(db, query, *parameters) if (t := decode(text))}
     columns = ", ".join(Call.__struct_fields__)
     for trace_id, *call in stream(
         db, f"SELECT trace_id, {columns} FROM ordered_steps WHERE {where} ORDER BY seq", *parameters
     ):
-        calls[trace_id].append(Call(*call))
-    return {
-        trace_id: Trace(trace_id, calls[trace_id], *rest)
-        for trace_id, *rest in stream(
-            db,
-            f"""SELECT trace_id,
-                list_filter(list_prepend(query, later_turns), lambda turn: turn NOT NULL),
-                reply, started, ended, model, input_tokens, output_tokens, test_id, trial,
-                coalesce(tags, []), rank, coalesce(earlier_replies, [])
-            FROM stored_traces WHERE {where} ORDER BY started, trace_id""",
-            *parameters,
-        )
-    }
+        traces[trace_id].calls.append(Call(*call))
+    return traces
 
 
 def stream(db: Connection, query: str, *parameters: object) -> Iterator[tuple[Any, ...]]:

@@ -117,3 +117,11 @@ def test_trial_repeats_even_a_result_that_names_its_execution(ingest, junit, sql
 def test_every_reply_of_a_table_s_trace_is_kept(ingest, write, sql):
     ingest(write("log.jsonl", [call("t", "book", reply=reply) for reply in ("a", "a", "b", "c")]))
     assert sql("SELECT earlier_replies, reply FROM traces") == [(["a", "b"], "c")]
+
+
+def test_equal_results_are_a_new_run_after_another_run_or_a_week(ingest, write, sql, trial):
+    ingest(write("r.jsonl", trial("test_a", "failed")), "--at", "2026-03-02")
+    for outcome in ("failed", "failed", "passed", "failed"):
+        ingest(write("r.jsonl", trial("test_a", outcome)))
+    outcomes = sql("SELECT outcome FROM trials JOIN runs USING (run) ORDER BY time")
+    assert outcomes == ["failed", "failed", "passed", "failed"]

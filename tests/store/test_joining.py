@@ -125,3 +125,40 @@ def test_a_log_that_has_only_its_header_is_refused(write, junit, skillcov):
     )
     assert finished.code == 2
     assert "log.csv: it holds no records" in finished.err
+
+
+@pytest.mark.parametrize(("day", "state"), [("03-01", "verified"), ("01-01", "unconfirmed")])
+def test_a_trace_from_months_ago_joins_nothing(write, trial, states, day, state):
+    row = {"test_id": "t", "trace_id": "x", "tool": "search", "timestamp": f"2026-{day} 10:05"}
+    results = trial("t", skills="S1", number=None, timestamp="2026-03-01 10:00")
+    assert states(write("log.jsonl", [row]), write("r.jsonl", results))[0] == state
+
+
+@pytest.mark.parametrize(("second", "state"), [("Trains?", "unconfirmed"), ("Book", "verified")])
+def test_two_answers_to_one_request_are_not_added_up(write, junit, states, second, state):
+    rows = [
+        {"test_id": NODE, "trace_id": tool, "query": query, "tool": tool}
+        for query, tool in (("Trains?", "search"), (second, "book"))
+    ]
+    assert states(write("log.jsonl", rows), junit("r.xml", ("test_a", {"skill": "S1"})))[0] == state
+
+
+@pytest.mark.parametrize(("between", "state"), [("/", "verified"), ("-", "unconfirmed")])
+def test_shards_of_one_command_keep_their_own_traces(write, junit, states, between, state):
+    files = []
+    for shard, tag, tool in (("a", "S1", "search"), ("b", "S2", "book")):
+        files.append(write(f"{shard}{between}log.jsonl", [{"trace_id": 1, "tool": tool}]))
+        files.append(junit(f"{shard}{between}r.xml", (shard, {"trace_id": 1, "skill": tag})))
+    assert states(*files) == [state, state]
+    assert states(*files[1:]) == ["unconfirmed", state]  # the first shard's log is lost
+
+
+def test_an_outside_log_joins_a_test_whose_own_trace_is_empty(write, states):
+    rows = [
+        {"type": "skillcov", "version": 2},
+        {"type": "trace", "trace_id": "e"},
+        {"type": "trial", "test_id": NODE, "outcome": "passed", "trace_id": "e", "execution": "e"},
+        {"type": "end", "records": 2},
+    ]
+    log = write("log.jsonl", [{"test_id": NODE, "tool": "search"}])
+    assert states(write("run.jsonl", rows), log)[0] == "verified"

@@ -3,6 +3,9 @@
 import duckdb
 import pytest
 
+from coverage_core.store.database import Store
+from coverage_core.store.notes import DISMISSED, read_notes, write_note
+
 
 @pytest.fixture(autouse=True)
 def _stored(_map, ingest, write, trial):
@@ -80,3 +83,17 @@ def test_the_views_open_in_plain_duckdb(tmp_path):
     with duckdb.connect(tmp_path / ".skillcov/coverage.duckdb", read_only=True) as db:
         for view in ("traces", "tool_calls", "trials"):
             assert db.execute(f"SELECT count(*) FROM {view} WHERE run = 'new'").fetchone() == (1,)
+
+
+def test_prune_removes_dismissed_queries(skillcov, tmp_path):
+    store = Store(tmp_path / ".skillcov/coverage.duckdb")
+    for key, queries in (("gone", ["Timbuktu"]), ("half", ["Timbuktu", "Lyon"])):
+        write_note(store, DISMISSED, key, {"queries": queries, "phrases": ["timbuktu"]})
+    assert skillcov("prune", "--before", "2026-02-01").code == 0
+    assert read_notes(store, DISMISSED) == {"half": {"queries": ["Lyon"], "phrases": []}}
+    assert b"imbuktu" not in on_disk(tmp_path / ".skillcov")
+
+
+def test_only_skillcov_s_own_folder_ignores_itself(ingest, tmp_path):
+    ingest("new.jsonl", "--db", "mine/coverage.duckdb")
+    assert list(tmp_path.rglob(".gitignore")) == [tmp_path / ".skillcov/.gitignore"]

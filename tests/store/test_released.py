@@ -4,6 +4,7 @@ import gzip
 import json
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from coverage_core import Project
@@ -44,3 +45,60 @@ def test_it_can_be_added_to(released, ingest, repository, write, trial, sql):
     assert "Nothing new" in ingest(repository / "skill_maps/travel-run.csv", "--run", "first")
     ingest(write("more.jsonl", trial("test_new", calls=["search_hotels"])), "--run", "second")
     assert sql("SELECT count(*) FROM trials") == [len(released["trials"]) + 1]
+
+
+@pytest.fixture
+def older(tmp_path):
+    """Release 0.1.0 stored a pytest run here, then two and then three lines of each of `logs/`."""
+    path = tmp_path / ".skillcov/coverage.duckdb"
+    path.parent.mkdir()
+    path.write_bytes(gzip.decompress((RELEASED / "format-1-logs.duckdb.gz").read_bytes()))
+    return path
+
+
+def test_a_log_that_grows_after_the_upgrade_adds_only_its_new_part(older, ingest, sql):
+    ingest(RELEASED / "logs", "--production")
+    query = "SELECT tool, count(*) FROM tool_calls WHERE run IS NULL GROUP BY 1 ORDER BY 1"
+    assert sql(query) == [("book", 4), ("hotels", 4), ("search", 4), ("weather", 4)]
+
+
+def test_stored_calls_are_judged_as_new_ones_are(older, sql):
+    assert sql("SELECT status FROM tool_calls WHERE tool = 'book'") == ["error"] * 3
+
+
+def test_the_confirm_mark_is_still_believed(older, states, skillcov, ingest, tmp_path):
+    (tmp_path / "backup").mkdir()
+    with duckdb.connect(older, read_only=True) as db:
+        for (table,) in db.sql("SELECT table_name FROM duckdb_tables()").fetchall():
+            db.execute(f"COPY {table} TO '{tmp_path}/backup/{table}.parquet'")
+    assert skillcov("restore", "backup", "--db", "restored.duckdb").code == 0
+    portable = RELEASED / "format-1.portable.jsonl"
+    assert states() == states("--db", "restored.duckdb") == states(portable) == ["verified"] * 2
+    assert "Nothing new" in ingest(portable, "--run", "plugin")
+
+
+def test_masks_are_remembered_where_no_map_is_found(older, ingest, write, sql, tmp_path):
+    (tmp_path / "skills.yaml").unlink()
+    ingest(write("new.jsonl", [{"trace_id": "t", "query": "I am EMP-17"}]), "--production")
+    assert sql("SELECT query FROM traces WHERE trace_id = 't'")[0].startswith("I am <")
+
+
+def test_a_file_that_may_not_be_written_is_upgraded_in_memory(older, monkeypatch, states):
+    before = older.read_bytes()
+    monkeypatch.setattr("os.access", lambda *_: False)
+    assert states() == ["verified"] * 2
+    assert older.read_bytes() == before
+
+
+def test_an_interrupted_upgrade_leaves_the_old_file(older, monkeypatch, states):
+    def interrupt(db):
+        raise KeyboardInterrupt
+
+    before = older.read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr("coverage_core.store.migrations._STEPS", {2: [interrupt]})
+        with pytest.raises(KeyboardInterrupt):
+            Project().runs()
+    assert older.read_bytes() == before
+    older.with_name("coverage.duckdb.new").write_text("left by a crash")
+    assert states() == ["verified"] * 2

@@ -1,7 +1,6 @@
 """MCP: JSON-RPC messages, however a recorder has wrapped them."""
 
 from collections.abc import Iterator
-from datetime import tzinfo
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,7 +9,6 @@ from coverage_core.language import tr
 from coverage_core.readers.blocks import text_of
 from coverage_core.readers.chats import messages_in
 from coverage_core.readers.formats import Format, Head
-from coverage_core.readers.identity import digest
 from coverage_core.readers.json_documents import converted
 from coverage_core.readers.labels import LABEL_KEYS, label
 from coverage_core.readers.source import BadRecord, Record, Source
@@ -51,12 +49,11 @@ def _recognises(head: Head) -> bool:
 
 
 class _Session:
-    def __init__(self, zone: tzinfo) -> None:
-        self._zone = zone
+    def __init__(self, source: Source) -> None:
+        self._source, self._zone = source, source.options.zone
         self._labels = Trace("")  # the test that the recording last named
         self._traces: dict[tuple[str | None, int | None], Trace] = {}  # by test and trial
         self._held = 0
-        self._opening = ""  # all up to the first call, which stays the same as the log grows
         self._origin: float | None = None
         self._waiting: dict[str, Call] = {}
         self._asked_by_server: set[str] = set()
@@ -67,8 +64,6 @@ class _Session:
         start = fields.get("startedAt") or dig(fields, "metadata", "recorded_at")
         self._origin = self._origin or parse_time(start, self._zone)
         self._relabel(mapping(fields.get("metadata")) | fields)
-        if not self._traces:
-            self._opening = digest([self._opening, record])
         for message, wrapper in _messages(record, {}):
             if "method" in message:
                 self._request(message, wrapper)
@@ -97,7 +92,7 @@ class _Session:
         """A recording is one trace, unless it names several tests: then one for each."""
         key = self._labels.test_id, self._labels.trial
         if key not in self._traces:
-            trace_id = digest([self._opening, key]) if any(key) else self._opening
+            trace_id = self._source.unnamed()
             self._traces[key] = replace(self._labels, trace_id=trace_id, calls=[])
         return self._traces[key]
 
@@ -141,7 +136,7 @@ class _Session:
 
 
 def _read(source: Source) -> Iterator[Record]:
-    session = _Session(source.options.zone)
+    session = _Session(source)
     yield from converted(source, session.take)
     yield from session.parts()
 
