@@ -70,6 +70,7 @@ def delete_run(store: Store, name: str) -> None:
 def delete_production(store: Store, before: float) -> int:
     """Delete the traces that began before a time, and the dismissed queries that they held."""
     with store.rewriting() as db:
+        db.execute("USE store")
         dismissed = notes_in(db, DISMISSED)
         db.execute(
             f"""CREATE TEMP TABLE old AS SELECT trace_id FROM store.stored_traces
