@@ -11,6 +11,7 @@ from coverage_core import Project, frames
 
 REFUND = {"id": "refund", "priority": "P0", "tools": ["refund_order"]}
 HEAD = "test_id,outcome,skills,trace_id,tool"
+TRACELESS = "test_id,outcome,skills"
 
 
 @pytest.fixture
@@ -61,8 +62,9 @@ def test_hard_scenarios_do_not_outvote_the_standard_one(use, table, first):
 
 
 def test_an_outvoted_test_is_explained(table, skillcov):
-    skillcov("ingest", table("a,passed,refund,,"), "--run", "old")
-    skillcov("ingest", table("a,passed,refund,,", "b,failed,refund,,", "c,failed,refund,,"))
+    skillcov("ingest", table("a,passed,refund", head=TRACELESS), "--run", "old")
+    rows = "a,passed,refund", "b,failed,refund", "c,failed,refund"
+    skillcov("ingest", table(*rows, head=TRACELESS))
     said = "a passed, but similar tests fail more often than they pass. Fix b, c."
     assert said in skillcov("report").out
     changes = skillcov("diff", "old").out
@@ -78,7 +80,7 @@ def test_steadying_one_test_is_not_offered_as_enough_among_failures(table, skill
 
 
 def test_only_a_run_without_any_trace_is_taken_on_its_tags(use, table, first, skillcov):
-    alone = skillcov("gate", table("test_refund,passed,refund,,"))
+    alone = skillcov("gate", table("test_refund,passed,refund", head=TRACELESS))
     assert (alone.code, "taken on its tags" in alone.out) == (0, True)
     run = table("test_refund,passed,refund,,", "test_b,passed,,b,lookup")
     assert first(run)["state"] == "unconfirmed"
@@ -160,7 +162,7 @@ def test_an_unconfirmed_skill_says_why(use, called, skillcov, rule, call, words)
 
 @pytest.mark.parametrize("logged", ["suite#testRefund (call)", "case 17"])
 def test_both_spellings_of_a_test_are_shown(table, write, skillcov, logged):
-    results = table("tests/a.py::test_refund,passed,refund", head="test_id,outcome,skills")
+    results = table("tests/a.py::test_refund,passed,refund", head=TRACELESS)
     log = write("log.jsonl", [{"trace_id": "x", "test_id": logged, "tool": "refund_order"}])
     gate = skillcov("gate", results, log)
     assert gate.code == 1
@@ -197,11 +199,16 @@ def test_scores_on_another_scale_need_a_pass_score(use, table, skillcov, scores)
     skillcov("ingest", run, "--run", "after")
     use()
     assert Project().report("after", as_measured=True).skills[0].verified
-    assert "pass_score" in skillcov("gate", table("t,passed,refund,,"), "--baseline", "before").err
+    assert (
+        "pass_score"
+        in skillcov("gate", table("t,passed,refund,a,refund_order"), "--baseline", "before").err
+    )
 
 
 def test_a_bare_gate_does_not_fall_back_to_an_older_run(table, write, trial, skillcov):
-    skillcov("ingest", table("t,passed,refund,,"), "--run", "whole", "--at", "2026-03-01")
+    skillcov(
+        "ingest", table("t,passed,refund,a,refund_order"), "--run", "whole", "--at", "2026-03-01"
+    )
     cut = write("cut.jsonl", json.dumps(trial("t", "failed", "refund")[0]) + "\n{oops\n")
     skillcov("ingest", cut, "--skip-bad", "--run", "cut", "--at", "2026-03-02")
     gate = skillcov("gate")
@@ -211,7 +218,7 @@ def test_a_bare_gate_does_not_fall_back_to_an_older_run(table, write, trial, ski
 
 
 def test_a_run_dated_in_the_future_does_not_hide_a_later_one(table, skillcov):
-    skillcov("ingest", table("t,passed,refund,,"), "--at", "2099-01-01")
+    skillcov("ingest", table("t,passed,refund,a,refund_order"), "--at", "2099-01-01")
     skillcov("ingest", table("t,failed,refund,,"))
     assert skillcov("gate").code == 1
 
@@ -229,7 +236,7 @@ def test_the_gate_can_require_a_kind_of_proof(
     use, table, first, skillcov, row, proof, unmet, required
 ):
     use(gate={"require": required})
-    run = table(row) if proof != "tags" else table(row[:-2], head="test_id,outcome,skills")
+    run = table(row) if proof != "tags" else table(row[:-2], head=TRACELESS)
     assert first(run)["proof"] == proof
     assert skillcov("gate", run).code == (unmet in required)
 
