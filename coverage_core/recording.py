@@ -4,10 +4,13 @@ import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, aclosing, contextmanager, suppress
 from functools import wraps
-from typing import Any, Protocol, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from coverage_core.stand_ins import replaceable
 from coverage_core.tool_arguments import model_arguments
+
+if TYPE_CHECKING:
+    from coverage_core.capture.heard import Heard
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
 Finish = Callable[[Any], None]  # is given what the tool returned
@@ -15,17 +18,32 @@ Watch = Callable[[tuple[Any, ...], dict[str, Any]], AbstractContextManager[Finis
 
 
 class Recorder(Protocol):
+    heard: "Heard"
+
     def calling(self, tool: str, args: object) -> AbstractContextManager[Finish]: ...
 
 
 # One for the whole process, not a context variable: agents call their tools from thread pools.
 _recorder: Recorder | None = None
 _in_use = False
+_HEARD_PACKAGES = {"langchain_core", "agents", "pydantic_ai"}  # their tools need no decorator
+_OTHER_PACKAGES = {"langchain_core", "strands", "smolagents", "crewai", "llama_index", "anthropic"}
 
 
-def decorator_in_use() -> bool:
+def traces_expected() -> bool:
     """Whether any tool is watched. If so, a test that calls none has a trace, which is empty."""
     return _in_use
+
+
+def expect_traces() -> None:
+    """Note that tools are watched, so that from now on every test has a trace."""
+    global _in_use
+    _in_use = True
+
+
+def heard_now() -> "Heard | None":
+    """Return where the sources note what they see, or None while nothing is recorded."""
+    return recorder.heard if (recorder := _recorder) else None
 
 
 def record_to(recorder: Recorder | None) -> Recorder | None:
@@ -52,12 +70,13 @@ def skill_tool(
 ) -> Callable[[Tool], Tool]: ...
 def skill_tool(tool: Any = None, /, *, name: str | None = None) -> Any:
     """Record each call of a function in the running test's trace, under its own name or `name`."""
-    global _in_use
     if tool is None or isinstance(tool, str):
         return lambda function: skill_tool(function, name=name or tool)
     if isinstance(tool, staticmethod | classmethod):
         return type(tool)(skill_tool(tool.__func__, name=name))
-    _in_use = True
+    expect_traces()
+    if _is_framework_tool(tool, name):
+        return tool
     name = name or getattr(tool, "__name__", type(tool).__name__)
     watch, body = _watcher(tool, name), replaceable(tool, name)
     if inspect.isasyncgenfunction(tool):
@@ -65,6 +84,26 @@ def skill_tool(tool: Any = None, /, *, name: str | None = None) -> Any:
     if inspect.isgeneratorfunction(tool):
         return wraps(tool)(_generator(body, watch))
     return wraps(tool)((_coroutine if inspect.iscoroutinefunction(tool) else _plain)(body, watch))
+
+
+def _is_framework_tool(tool: object, name: str | None) -> bool:
+    """Above a framework's decorator we get its tool object, which a function cannot replace."""
+    packages = {base.__module__.partition(".")[0] for base in type(tool).__mro__}
+    is_heard = hasattr(tool, "description") and not packages.isdisjoint(_HEARD_PACKAGES)
+    own_name = getattr(tool, "name", None)
+    if is_heard and not callable(tool) and name in (None, own_name):
+        return True
+    if callable(tool) and packages.isdisjoint(_OTHER_PACKAGES):
+        return False
+    from coverage_core.language import tr
+
+    raise TypeError(
+        tr(
+            "@skill_tool was given a {kind}. Put it below the framework's decorator, right above "
+            "the function.",
+            kind=type(tool).__name__,
+        )
+    )
 
 
 def _watcher(tool: Callable[..., Any], name: str) -> Watch:

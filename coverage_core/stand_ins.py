@@ -1,4 +1,7 @@
-"""Lets a test answer for tools that carry `@skill_tool`. Production imports it too."""
+"""The one way to answer for a tool without running it. Production imports it too.
+
+Mocks, replay and tool faults are stand-ins. The decorator and each framework's hook ask them.
+"""
 
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -10,28 +13,56 @@ from coverage_core.tool_arguments import model_arguments
 REAL: Any = object()  # a stand-in's way to say "call the tool itself"
 StandIn = Callable[[str, dict[str, Any]], Any]  # given the tool's name and arguments
 
-_stand_ins: list[StandIn] = []  # for the whole process: agents call tools from thread pools
+# For the whole process, because agents call tools from thread pools. True marks a late one.
+_stand_ins: list[tuple[StandIn, bool]] = []
 
 
 @contextmanager
-def standing_in(stand_in: StandIn) -> Iterator[None]:
-    _stand_ins.append(stand_in)
+def standing_in(stand_in: StandIn, late: bool = False) -> Iterator[None]:
+    """Let a stand-in answer for tools. What it raises is raised as if by the tool.
+
+    No hook can keep a home-made loop from running its tool. With `late`, the stand-in is asked
+    afterwards, and its answer replaces the result in the requests to the model.
+    """
+    _stand_ins.append((stand_in, late))
     try:
         yield
     finally:
-        _stand_ins.remove(stand_in)
+        _stand_ins.remove((stand_in, late))
+
+
+def in_use() -> bool:
+    """Tell whether any stand-in would be asked."""
+    return bool(_stand_ins)
+
+
+def answer_for(name: str, args: dict[str, Any]) -> Any:
+    """Return the answer for a framework's tool that is about to run, or REAL to run it."""
+    return _ask(name, args)
+
+
+def late_answer_for(name: str, args: dict[str, Any]) -> Any:
+    """Return what to tell the model about a tool that has run, or REAL for its own result."""
+    return _ask(name, args, late=True)
 
 
 def replaceable(tool: Callable[..., Any], name: str) -> Callable[..., Any]:
-    """The tool, unless a stand-in answers first. The latest one is asked first."""
+    """Return the tool, made to ask the stand-ins first."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        for stand_in in reversed(_stand_ins):
-            if (answer := stand_in(name, model_arguments(tool, args, kwargs))) is not REAL:
-                return _as_given_by(tool, answer)
+        if _stand_ins and (answer := _ask(name, model_arguments(tool, args, kwargs))) is not REAL:
+            return _as_given_by(tool, answer)
         return tool(*args, **kwargs)
 
     return call
+
+
+def _ask(name: str, args: dict[str, Any], late: bool = False) -> Any:
+    """The latest stand-in is asked first."""
+    for stand_in, also_late in reversed(_stand_ins):
+        if (also_late or not late) and (answer := stand_in(name, args)) is not REAL:
+            return answer
+    return REAL
 
 
 def _as_given_by(tool: Callable[..., Any], answer: Any) -> Any:

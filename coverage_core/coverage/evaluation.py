@@ -55,6 +55,7 @@ def evaluate(facts: Facts, targets: Targets, heading: RunHeading) -> Report:
         paths=paths,
         tests=_totals(results, facts, pass_score),
         metrics=run_metrics(facts, tests, taken, CallChecks(skill_map), pass_score),
+        heard=facts.heard,
         unmapped_tools=skill_map.unmapped(called),
         unknown_tags=sorted(tags - skill_map.tags),
         safety_breaches=sorted({r.test_id for r in facts.results if r.cause == "safety"}),

@@ -198,6 +198,7 @@ class Report(Struct, frozen=True):
     tools_called: dict[str, int]
     test_results: list[TestResult]
     map: SkillMap
+    heard: list[str] = []  # the sources that saw calls in the tests' process
 
     @property
     def pass_score(self) -> float:

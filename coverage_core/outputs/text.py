@@ -161,6 +161,8 @@ def aligned(rows: Iterable[Sequence[str]]) -> list[str]:
 
 def _test_lines(report: Report) -> Iterator[str]:
     yield tests_text(report)
+    if report.heard:
+        yield tr("Heard from: {sources}", sources=", ".join(report.heard))
     if len(shown := shown_ks(report.tests)) > 1:
         yield from aligned(
             [f"pass{sign}{k} {percent_text(rates[k])}" for k in shown]

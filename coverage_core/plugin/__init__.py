@@ -36,14 +36,17 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collection_finish(session: pytest.Session) -> None:
     """A test sees the same calls in `skill_trace` whether or not the run is recorded."""
     if any("_skillcov_trace" in getattr(item, "fixturenames", ()) for item in session.items):
+        from coverage_core.capture.hooks import start_capture
         from coverage_core.plugin.shared_fixtures import shared_fixtures
 
+        start_capture()
         shared_fixtures(session.config)
 
 
 @pytest.fixture
 def _skillcov_trace(request: pytest.FixtureRequest) -> Iterator["SkillTrace"]:
     """Our own code asks for this name, because a project may have a `skill_trace` of its own."""
+    from coverage_core.capture.hooks import start_capture
     from coverage_core.plugin.shared_fixtures import shared_fixtures
     from coverage_core.plugin.trace import TRACE, SkillTrace
     from coverage_core.recording import recording_to
@@ -54,6 +57,7 @@ def _skillcov_trace(request: pytest.FixtureRequest) -> Iterator["SkillTrace"]:
     if recorded:
         yield trace
     else:
+        start_capture()  # or a mocked tool would run
         shared_fixtures(request.config).lend(request.node, trace)
         with recording_to(trace):
             yield trace
@@ -69,7 +73,7 @@ def skill_trace(_skillcov_trace: "SkillTrace", request: pytest.FixtureRequest) -
 def mock_tools(
     _skillcov_trace: "SkillTrace", request: pytest.FixtureRequest
 ) -> Iterator["MockTools"]:
-    """Mock tools for skillcov. No tool with @skill_tool is reached, and unmocked calls fail."""
+    """Mock tools for skillcov. They answer in place of the real ones, and unmocked calls fail."""
     from coverage_core.plugin.tasks.running import mock_tools_of
 
     if _hides_another(request):

@@ -73,6 +73,7 @@ class Publisher:
         except (SkillcovError, OSError) as error:
             self._lines.append(str(error))
             return 2
+        self._lines += dict.fromkeys(text for p in self._parcels.values() for text in p.notices)
         if self._run.partial == "selection" and (test := self._progress.left_out):
             self._lines.append(
                 tr(
@@ -87,7 +88,7 @@ class Publisher:
         parcels = sorted(
             self._parcels.values(), key=lambda p: (p.trial.test_id, p.trial.trial or 0)
         )
-        # Only tests that keep no trace may have seen the decorator. One empty trace then says
+        # Only tests that keep no trace may have seen a call. One empty trace then says
         # that tools were watched, so that no other test, in any shard, is taken on its tags.
         if any(p.watched for p in parcels) and not any(p.trial.trace_id for p in parcels):
             first = min(parcels, key=lambda p: (p.trial.outcome == "skipped", not p.trial.confirm))

@@ -10,7 +10,7 @@ import pytest
 from coverage_core.plugin.internals import active_fixtures, is_visible
 from coverage_core.plugin.trace import SkillTrace
 from coverage_core.recording import recording_to
-from coverage_core.records import Call
+from coverage_core.records import Trace
 
 _NAME = "skillcov-sharedfixtures"
 
@@ -19,7 +19,7 @@ class SharedFixtures:
     """Keeps the calls that each shared fixture made, for as long as the fixture lives."""
 
     def __init__(self) -> None:
-        self._calls: dict[pytest.FixtureDef[Any], list[Call]] = {}  # of those that are set up
+        self._traces: dict[pytest.FixtureDef[Any], Trace] = {}  # of those that are set up
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
@@ -36,21 +36,21 @@ class SharedFixtures:
                 return (yield)
         finally:
             request.addfinalizer(lambda: pause.enter_context(recording_to(None)))
-            if own.calls:
-                self._calls[fixturedef] = own.calls
+            if (trace := own.trace).calls or trace.offered:
+                self._traces[fixturedef] = trace
 
     def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[Any]) -> None:
-        self._calls.pop(fixturedef, None)
+        self._traces.pop(fixturedef, None)
 
     def lend(self, test: pytest.Item, trace: SkillTrace) -> None:
         """Add the calls of the shared fixtures that a test has by now. Each is added once."""
-        if self._calls:
+        if self._traces:
             used = _fixtures_used(test)
             # A fixture may build on the one of its own name that it overrides.
             extended = {fixture.argname for fixture in used if fixture.argname in fixture.argnames}
-            for fixture, calls in list(self._calls.items()):
+            for fixture, lent in list(self._traces.items()):
                 if fixture in used or (fixture.argname in extended and is_visible(fixture, test)):
-                    trace.borrow(fixture, calls)
+                    trace.borrow(fixture, lent)
 
 
 def shared_fixtures(config: pytest.Config) -> SharedFixtures:

@@ -1,19 +1,18 @@
 """`skill_trace`: what one attempt of a test did."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from time import perf_counter
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NoReturn, TypeVar
 
-import msgspec
 import pytest
 from msgspec import structs
 
-from coverage_core.failures import call_status
+from coverage_core.capture.heard import Heard, Sighting, new_call, tick
+from coverage_core.capture.hooks import DECORATOR, guarded
+from coverage_core.capture.merging import BY_HAND, content_of
+from coverage_core.capture.values import as_text
 from coverage_core.language import tr
-from coverage_core.masking.shortened import without_shortened_values
-from coverage_core.plugin.values import as_text, described, valid
-from coverage_core.recording import Finish
+from coverage_core.recording import Finish, recording_to
 from coverage_core.records import Call, Cause, Grade, Status, Trace
 
 TRACE = pytest.StashKey["SkillTrace"]()  # of the running attempt, while a run is being recorded
@@ -41,7 +40,9 @@ class SkillTrace:
 
     def clear(self) -> None:
         """Forget what was called and said so far, such as the calls that prepared the test."""
-        self.calls: list[Call] = []
+        self.heard = Heard()
+        self._calls: list[Call] = []  # from the decorator, from shared fixtures, and by hand
+        self._noted: dict[int, Sighting] = {}  # when each of them came, by its `id`
         self.turns: list[str] = []
         self.replies: list[object] = []
         self.model: str | None = None
@@ -68,22 +69,40 @@ class SkillTrace:
             self.replies.append(said)
 
     @property
+    def calls(self) -> list[Call]:
+        """The calls so far, each once, whoever saw them."""
+        return self.trace.calls if self.heard.sources - {DECORATOR} else self._calls
+
+    @calls.setter
+    def calls(self, calls: list[Call]) -> None:
+        self._calls = calls
+
+    @property
     def tools(self) -> list[str]:
         return [call.tool for call in self.calls]
 
     @property
     def trace(self) -> Trace:
-        """A copy of the trace so far, unmasked and without an id."""
-        return Trace(
+        """A copy of the trace so far, unmasked and without an id. What the test set comes first."""
+        trace = Trace(
             "",
-            [structs.replace(call) for call in self.calls],
+            [structs.replace(call) for call in self._calls],
             [as_text(turn) or "" for turn in self.turns],
             as_text(self.reply),
             earlier_replies=self._earlier_replies(),
             model=as_text(self.model),
             input_tokens=self.input_tokens,
             output_tokens=self.output_tokens,
+            heard=sorted(self.heard.sources),
         )
+        if captured := self.heard.sources - {DECORATOR}:
+            with guarded(", ".join(sorted(captured))):
+                from coverage_core.capture.summary import completed
+
+                own = (self._sighting(call) for call in self._calls)
+                return completed(trace, self.heard, [s for s in own if s.source != DECORATOR])
+        trace.offered = list(self.heard.listed.values())
+        return trace
 
     def record(
         self, tool: Any, args: object = None, status: Status | None = "ok", result: object = None
@@ -94,7 +113,8 @@ class SkillTrace:
         elif status not in ("ok", "error", None):
             raise ValueError(tr("The status must be “ok” or “error”, not “{word}”.", word=status))
         else:
-            self.calls.append(_call(tool, args, status, result))
+            self._calls.append(call := new_call(tool, args, status, result))
+            self._sighting(call)
 
     def record_conversation(self, conversation: object) -> None:
         """Add chat messages, an API response, spans or a log, in any format that skillcov reads."""
@@ -118,6 +138,7 @@ class SkillTrace:
         if all(call.started for call in calls):
             calls.sort(key=lambda call: call.started or 0)
         self._merge(calls)
+        self.heard.list_tools(offer for part in parts for offer in part.offered)
         ranked = sorted(parts, key=lambda part: (part.rank, part.started or 0))
         turns = next((part.turns for part in ranked if part.turns), [])
         grown = bool(self.turns) and turns[: len(self.turns)] == self.turns
@@ -135,11 +156,19 @@ class SkillTrace:
         assert self.checker, "only the skill_trace fixture can check"
         self.checker(self, checks)
 
-    def borrow(self, fixture: object, calls: list[Call]) -> None:
+    def paused(self) -> AbstractContextManager[None]:
+        """Inside `with`, record nothing, such as while a judge that has tools does its work."""
+        return recording_to(None)
+
+    def borrow(self, fixture: object, lent: Trace) -> None:
         """Add the calls of a fixture that several tests share, unless they were added before."""
         if self._borrowed is not None and fixture not in self._borrowed:
             self._borrowed.add(fixture)
-            self.calls += map(structs.replace, calls)
+            self.heard.sources.update(lent.heard)
+            self.heard.list_tools(lent.offered)
+            for call in map(structs.replace, lent.calls):
+                self._calls.append(call)
+                self._noted[id(call)] = Sighting(call, "a fixture", tick(), tick())
 
     def abort(self, reason: str) -> NoReturn:
         """End the trial as an error: it could not be judged, as when a grader is down."""
@@ -150,23 +179,14 @@ class SkillTrace:
     @contextmanager
     def calling(self, tool: str, args: object) -> Iterator[Finish]:
         """Record a call while it runs. It is an error until it has returned."""
-        call, began = _call(tool, args, "error"), perf_counter()
-        self.calls.append(call)
+        with self.heard.running(DECORATOR, tool, args) as run:
+            self._calls.append(run.call)
+            self._noted[id(run.call)] = run
+            yield run.finish
 
-        def finish(result: object) -> None:
-            call.result = as_text(result)
-            call.status = call_status("ok", call.result)
-
-        try:
-            yield finish
-        except GeneratorExit:
-            raise
-        except BaseException as fault:
-            said = without_shortened_values(described(fault))  # as pydantic shortens its input
-            call.status, call.result = "error", f"{type(fault).__name__}: {said}"
-            raise
-        finally:
-            call.duration_ms = (perf_counter() - began) * 1000
+    def _sighting(self, call: Call) -> Sighting:
+        """Return how a call came to be known. One that is new was recorded by hand just now."""
+        return self._noted.setdefault(id(call), Sighting(call, BY_HAND))
 
     def _earlier_replies(self) -> list[str]:
         """Each once: a conversation that is recorded as it grows repeats them."""
@@ -176,35 +196,19 @@ class SkillTrace:
     def _merge(self, calls: list[Call]) -> None:
         """The decorator, or an earlier copy of the conversation, may have brought some of them."""
         known: dict[object, list[Call]] = {}
-        for call in self.calls:
-            known.setdefault(_content(call), []).append(call)
+        for call in self._calls:
+            known.setdefault(content_of(call), []).append(call)
         before: dict[int, list[Call]] = {}
         new: list[Call] = []
         for call in calls:
-            alike = known.get(_content(call), [])
+            alike = known.get(content_of(call), [])
             twin = next((old for old in alike if old.call_id in (None, call.call_id)), None)
             if twin is None:
                 new.append(structs.replace(call, started=None))  # the list alone gives the order
+                self._sighting(new[-1])
                 continue
             alike[:] = [old for old in alike if old is not twin]
             twin.status = "error" if call.status == "error" else twin.status or call.status
             twin.call_id, twin.result = call.call_id, twin.result or call.result
             before[id(twin)], new = new, []
-        self.calls = [c for old in self.calls for c in (*before.get(id(old), ()), old)] + new
-
-
-def _call(tool: str, args: object, status: Status | None, result: object = None) -> Call:
-    answer = as_text(result)
-    call = Call(valid(tool), as_text(args), call_status(status, answer), answer)
-    if tool.startswith(("agent:", "skill:")):
-        call.kind = "agent" if tool.startswith("agent:") else "skill"
-    return call
-
-
-def _content(call: Call) -> tuple[str, object]:
-    try:
-        return call.tool, msgspec.json.encode(
-            msgspec.json.decode(call.args or "{}"), order="sorted"
-        )
-    except (ValueError, RecursionError):
-        return call.tool, call.args
+        self._calls = [c for old in self._calls for c in (*before.get(id(old), ()), old)] + new

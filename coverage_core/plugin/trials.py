@@ -9,6 +9,8 @@ import msgspec
 import pytest
 from msgspec import Struct
 
+from coverage_core.capture.hooks import notices, start_capture
+from coverage_core.capture.values import as_text, described, valid
 from coverage_core.errors import SkillcovError
 from coverage_core.masking import Masker
 from coverage_core.masking.shortened import without_shortened_values
@@ -18,8 +20,7 @@ from coverage_core.plugin.planning import CLAIM, Planner
 from coverage_core.plugin.progress import new_id
 from coverage_core.plugin.shared_fixtures import shared_fixtures
 from coverage_core.plugin.trace import TRACE, SkillTrace
-from coverage_core.plugin.values import as_text, described, valid
-from coverage_core.recording import decorator_in_use, record_to
+from coverage_core.recording import record_to, traces_expected
 from coverage_core.records import Outcome, Trace, Trial
 
 PARCEL = "skillcov_parcel"  # the attribute of the report, in JSON so that xdist carries it
@@ -30,7 +31,8 @@ _LONGEST_VALUE = 500  # characters of each side of a failed comparison
 class Parcel(Struct, gc=False):
     trial: Trial
     trace: Trace | None
-    watched: bool  # some tool had @skill_tool by the time that it ended
+    watched: bool  # by the time that it ended, a tool had @skill_tool or a source was heard
+    notices: list[str]  # of the sources that could not be followed
 
 
 @dataclass
@@ -63,6 +65,7 @@ class TrialRecorder:
         self._shared, self._planner, self._junit = shared_fixtures(config), planner, junit
         self._item: pytest.Item | None = None
         self._attempt = _Attempt("", None)
+        start_capture()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
@@ -169,7 +172,7 @@ def _parcel(item: pytest.Item, attempt: _Attempt) -> Parcel:
     # Marks and properties may have been added while the test ran.
     planned, claim, noted = item.stash[CLAIM], claim_of(item), attempt.trace
     outcome, message = attempt.verdict()
-    own_trace = claim.confirm and (noted.wanted or decorator_in_use())
+    own_trace = claim.confirm and (noted.wanted or traces_expected())
     named_trace = dict(item.user_properties).get("trace_id")  # of a log that is ingested later
     trial = Trial(
         test_id=planned.test_id,
@@ -192,7 +195,8 @@ def _parcel(item: pytest.Item, attempt: _Attempt) -> Parcel:
         trial.trace_id = None
     left_to_a_log = named_trace and not (noted.wanted or noted.calls)
     kept = trial.trace_id and own_trace and not left_to_a_log
-    return Parcel(trial, noted.trace if kept else None, decorator_in_use())
+    trace = noted.trace if kept else None
+    return Parcel(trial, trace, traces_expected(), list(notices.values()))
 
 
 def _carry_over(earlier: Trial | None, trial: Trial) -> None:

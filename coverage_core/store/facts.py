@@ -1,7 +1,7 @@
 """Reads all that coverage needs to know about one run."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import Connection
@@ -18,6 +18,7 @@ class Facts:
     results: list[Result]
     steps: dict[str, list[CallSummary]]  # by trace id
     unjoined: list[TraceLabel]  # traces without a result
+    heard: list[str] = field(default_factory=list)  # the sources in the tests' process
 
     def steps_of(self, result: Result) -> list[CallSummary] | None:
         """Return a trial's calls, or None if it has no trace and never named one."""
@@ -54,8 +55,10 @@ def load_facts(db: Connection, run_id: int, skill_map: SkillMap) -> Facts:
     """Read a run, with as much of each call as the map looks at."""
     unjoined = f"""{LABELS} stored_traces WHERE run_id = $1
         AND trace_id NOT IN (SELECT unnest(traces) FROM stored_trials WHERE run_id = $1)"""
+    heard = "SELECT DISTINCT unnest(heard) FROM stored_traces WHERE run_id = $1 ORDER BY ALL"
     return Facts(
         load_results(db, run_id),
         load_steps(db, run_id, skill_map),
         fetch(db, TraceLabel, unjoined, run_id),
+        [source for (source,) in db.execute(heard, [run_id]).fetchall()],
     )

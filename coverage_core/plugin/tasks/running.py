@@ -59,7 +59,8 @@ def run_task(
             _conclude(verdict, noted, script)
         if isinstance(agent, CommandAgent):
             script = replace(script, host=agent.host(Path(name)))
-        verdict = script.grade(*_evidence(script, noted), Path(name))
+        with noted.paused():  # a grader's model calls are not the agent's
+            verdict = script.grade(*_evidence(script, noted), Path(name))
     for sentence in dict.fromkeys(tools.unmocked):
         verdict.fail("chain", None, sentence)
     if fault and not fault.struck and verdict.layer != "safety":
@@ -76,7 +77,8 @@ def check(test: pytest.Item, noted: SkillTrace, checks: dict[str, Any]) -> None:
     __tracebackhide__ = True
     script = inline_script(checks, _map_of(test.config), test.path.parent)
     read, unreadable = _with_replies_read(noted, script)
-    verdict = script.grade(*_evidence(script, read))
+    with noted.paused():
+        verdict = script.grade(*_evidence(script, read))
     task = script.task
     on_reply = any(part.reply and part.reply.has_checks for part in task.parts())
     if unreadable and (on_reply or task.safety.never_say or task.graders):
@@ -119,7 +121,7 @@ def _stood_in(tools: MockTools | None, fault: Fault | None) -> Iterator[None]:
         if tools:
             stack.enter_context(standing_in(tools.stand_in))
         if fault:
-            stack.enter_context(standing_in(fault))
+            stack.enter_context(standing_in(fault, late=True))
         yield
 
 

@@ -1,9 +1,11 @@
 """Turns whatever a tool takes or gives into text that can be stored."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import msgspec
+
+Value = TypeVar("Value")
 
 
 def as_text(value: object) -> str | None:
@@ -16,6 +18,18 @@ def as_text(value: object) -> str | None:
         if not isinstance(value, Mapping):
             return described(value)
         return _encode({described(k): _encodable(v) for k, v in value.items()}).decode()
+
+
+def storable(value: Value) -> Value:
+    """Make all the text of a record plain and valid. Frameworks have their own kinds of `str`."""
+    plain: Any = value
+    if isinstance(value, str):
+        plain = valid(value)
+    elif isinstance(value, list):
+        plain = list(map(storable, value))
+    elif isinstance(value, msgspec.Struct):
+        plain = type(value)(*map(storable, msgspec.structs.astuple(value)))
+    return cast(Value, plain)
 
 
 def _encodable(value: object) -> object:
