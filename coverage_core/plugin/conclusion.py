@@ -9,7 +9,6 @@ from coverage_core.api import Project
 from coverage_core.coverage.report import Report
 from coverage_core.files import write_whole
 from coverage_core.language import tr
-from coverage_core.masking import Masker
 from coverage_core.outputs.ingests import outcome_lines
 from coverage_core.outputs.text import report_text, verdict_text
 from coverage_core.plugin.options import Options
@@ -21,7 +20,7 @@ from coverage_core.records import RunInfo, Trace, Trial
 from coverage_core.review.gate import judge_gate
 from coverage_core.review.wording import some
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.ingesting import Destination
+from coverage_core.store.ingesting import Destination, masker_for
 from coverage_core.store.runs import Run
 from coverage_core.testnames import canonical
 
@@ -39,7 +38,7 @@ class Conclusion:
             self.lines.append(tr("No test ran, so nothing was stored."))
             return 2 if self._options.gate else 0
         if out:
-            masker = self._map.masker if self._map else Masker()
+            masker = masker_for(self._project.store, self._map)
             write_whole(out, portable.portable_file(info, records, masker))
             self.lines.append(tr("Wrote {file}", file=out))
             if self._map is None:

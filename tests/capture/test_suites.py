@@ -103,7 +103,7 @@ def test_nothing_is_loaded_for_it():
 @pytest.mark.skill("weather")
 def test_right():
     from langchain_core.tools import StructuredTool
-    StructuredTool.from_function(lambda city: "sun", name="lookup", description="Looks.").run("Oslo")
+    StructuredTool.from_function(lambda city: "sun", name="lookup", description="-").run("Oslo")
 """
 
 
