@@ -137,7 +137,7 @@ def join(results: list[Result], traces: list[Outline], executions: Executions) -
     for result in results:
         result.traces, result.trace_tags = [], []
         result.link = "missing" if result.trace_id else "none"
-        naming[result.trace_id].append(result)
+        naming[result.trace_id or ""].append(result)
     for trace in traces:
         named[trace.logged_id].append(trace)
     for name in naming.keys() & named.keys():

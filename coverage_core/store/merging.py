@@ -22,6 +22,7 @@ from coverage_core.store.runs import SourceFile
 PLACED = "unnamed-"  # then the id of the first file of its log, and its place in that log
 TIMED = f"{UNNAMED}@"  # then its time in milliseconds
 _BYTES_AT_ONCE = 8 * 2**20
+_LONG_SESSION = 5_000  # calls
 _RIVALS = 200  # how many traces of one name, or logs without ids, a new one is compared with
 
 _TRACE_FIELDS = ", ".join(name for name in TRACES.names if name != "trace_id")
@@ -220,7 +221,10 @@ class Merger:
                 DELETE FROM rivals WHERE part IN (FROM unchanged);
                 DELETE FROM new_traces WHERE part IN (FROM unchanged)""")
         gained = False
-        for bunches in self._load("FROM rivals QUALIFY count(*) OVER (PARTITION BY bunch) > 1"):
+        self._settle_long_sessions()
+        chosen = "FROM rivals QUALIFY count(*) OVER (PARTITION BY bunch) > 1"
+        unsettled = "(FROM all_calls ANTI JOIN settled USING (source_id, position))"
+        for bunches in _load(db, chosen, "all_traces", unsettled):
             before = {part.part: part for bunch in bunches for part in bunch}
             after = {part.part: part for bunch in bunches for part in _distinct(bunch, apart)}
             changed = [part for key, part in after.items() if part != before[key]]
@@ -228,6 +232,32 @@ class Merger:
             self._rewrite(changed)
             gained |= bool(changed)
         return gained
+
+    def _settle_long_sessions(self) -> None:
+        """List as `settled` the calls with which a long session and its grown copy both begin.
+
+        They stay where they are, so that only the end of the session is held in memory.
+        """
+        self._db.execute(f"""
+            CREATE TEMP TABLE numbered AS
+            WITH pairs AS (
+                FROM rivals WINDOW w AS (PARTITION BY bunch)
+                QUALIFY count(*) OVER w = 2 AND min(part) OVER w < 0
+            ), long AS (
+                SELECT bunch FROM all_calls JOIN pairs USING (part)
+                GROUP BY bunch HAVING count(*) > {_LONG_SESSION}
+            )
+            SELECT bunch, source_id, position, hash({_CALL_FIELDS}) AS content,
+                row_number() OVER (PARTITION BY part ORDER BY source_id, position) AS nth
+            FROM all_calls JOIN pairs USING (part) SEMI JOIN long USING (bunch);
+
+            CREATE TEMP TABLE settled AS SELECT source_id, position FROM numbered JOIN (
+                SELECT bunch, min(nth) AS first_change FROM (
+                    SELECT bunch, nth FROM numbered GROUP BY bunch, nth, content HAVING count(*) = 1
+                    UNION ALL SELECT bunch, max(nth) FROM numbered GROUP BY bunch
+                ) GROUP BY bunch
+            ) USING (bunch) WHERE nth < first_change - 1;
+            DROP TABLE numbered""")
 
     def store(self, fallback_time: float | None) -> int:
         """Store the traces that are still staged, each under an id of its own, and count them."""
@@ -263,8 +293,10 @@ class Merger:
         staged, stored = [t for t in traces if t.part > 0], [t for t in traces if t.part < 0]
         for table in ("new_traces", "new_calls"):
             _delete(db, table, "part", [trace.part for trace in staged])
-        for table in ("stored_traces", "stored_calls"):
-            _delete(db, table, "trace_id", [t.trace_id for t in stored], f"run_id = {self._run_id}")
+        ids, ours = [trace.trace_id for trace in stored], f"run_id = {self._run_id}"
+        settled = "FROM settled s WHERE s.source_id = t.source_id AND s.position = t.position"
+        _delete(db, "stored_traces", "trace_id", ids, ours)
+        _delete(db, "stored_calls t", "trace_id", ids, f"{ours} AND NOT EXISTS ({settled})")
         trace_rows = [trace.row() for trace in staged]
         call_rows = [structs.asdict(c) | {"part": t.part} for t in staged for c in t.calls]
         for row in (*trace_rows, *call_rows):

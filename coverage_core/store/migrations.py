@@ -110,7 +110,8 @@ def _name_traces(db: Connection) -> None:
 
 def _logs_of_format_1(db: Connection) -> list[dict[str, int]]:
     """A grown file stored only its new traces, so it follows the file that held just the others."""
-    logs, log_of_size = [], {}
+    logs = []
+    log_of_size: dict[tuple[object, ...], tuple[int, int]] = {}
     for source_id, run_id, name, traces, own, placed in db.execute("""
         SELECT source_id, s.run_id, name, traces, count(*),
             count(*) FILTER (row IN (SELECT row FROM placed))

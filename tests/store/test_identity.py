@@ -131,3 +131,11 @@ def test_the_lists_of_a_trace_s_parts_are_masked_and_united(write, tmp_path):
         trace = load_traces(db, run.run_id)["t"]
     assert (trace.heard, trace.offered[1:]) == (["A", "B"], [Offer("search")])
     assert trace.offered[0].description.startswith("Ask <email:")
+
+
+def test_a_long_session_that_grows_keeps_its_order(ingest, write, sql):
+    for size in (3_000, 3_004, 3_009):
+        rows = "".join(f"s,{n % 7}\n" for n in range(size))
+        ingest(write("log.csv", f"trace_id,tool\n{rows}"), LIVE)
+    tools = sql("SELECT tool FROM tool_calls WHERE run IS NULL ORDER BY seq")
+    assert tools == [str(n % 7) for n in range(size)]
