@@ -17,8 +17,7 @@ from coverage_core.errors import SkillcovError
 from coverage_core.language import current_language, tr
 from coverage_core.meeting import Meeting
 from coverage_core.review.diff import Diff
-from coverage_core.store.database import Store
-from coverage_core.store.read_only import ReadOnlyStore
+from coverage_core.store.database import ReadOnlyStore, Store
 from coverage_core.store.runs import PRODUCTION, Run, SourceFile, list_sources, pick_run
 from dashboard import address
 

@@ -11,9 +11,8 @@ from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.files import write_whole
 from coverage_core.language import tr
 from coverage_core.skillmap import editing
-from coverage_core.store.database import Store
+from coverage_core.store.database import Store, require_writable
 from coverage_core.store.notes import read_notes, write_note
-from coverage_core.store.read_only import require_writable
 
 if TYPE_CHECKING:
     from coverage_core.api import Project

@@ -5,8 +5,8 @@ from fractions import Fraction
 from coverage_core.api import Project
 from coverage_core.coverage.report import Coverage, Metric, Metrics
 from coverage_core.store.cache import cached
-from coverage_core.store.layers import stated_layers
 from coverage_core.store.runs import Run
+from coverage_core.store.usage import stated_layers
 
 
 def movement(before: Metrics | None, after: Metrics, rate: str) -> Fraction | None:

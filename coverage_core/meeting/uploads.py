@@ -21,8 +21,8 @@ from coverage_core.skillmap.model import SkillMap
 from coverage_core.skillmap.sheet_merging import merged_map
 from coverage_core.skillmap.spreadsheet import is_spreadsheet
 from coverage_core.skillmap.yaml_document import parse_yaml
+from coverage_core.store.database import require_writable
 from coverage_core.store.ingesting import Destination, Ingested
-from coverage_core.store.read_only import require_writable
 
 _YAML = (".yaml", ".yml")
 

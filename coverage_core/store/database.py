@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NoReturn
 
 import duckdb
 from filelock import FileLock, Timeout
@@ -250,6 +251,28 @@ class Store:
         assert self.path
         path = self.path.resolve()
         return path.with_name(path.name + suffix)
+
+
+class ReadOnlyStore(Store):
+    """A shared dashboard's store refuses every write, whichever buttons a page shows."""
+
+    may_write = False
+
+    def writing(self, workspace: Connection | None = None) -> NoReturn:
+        raise _refusal()
+
+    def rewriting(self) -> NoReturn:
+        raise _refusal()
+
+
+def require_writable(store: Store) -> None:
+    """Refuse a change beside the database, such as to the map, if the store is read-only."""
+    if isinstance(store, ReadOnlyStore):
+        raise _refusal()
+
+
+def _refusal() -> SkillcovError:
+    return SkillcovError(tr("Read-only: nothing can be changed here."))
 
 
 def literal(text: object) -> str:

@@ -1,7 +1,9 @@
 """What was ever used, over all stored runs."""
 
 from collections.abc import Iterator
+from typing import get_args
 
+from coverage_core.records import Layer
 from coverage_core.skillmap.matcher import Matcher
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import Connection
@@ -53,3 +55,10 @@ def _distinct_calls(
         ) GROUP BY trace"""
     for (calls,) in stream(db, query, with_args, counted, tools, with_results):
         yield [CallSummary(*call).under(skill_map) for call in calls]
+
+
+def stated_layers(db: Connection, run_id: int) -> list[Layer]:
+    """Return the test layers that a run has, from unit tests up."""
+    query = "SELECT DISTINCT layer FROM stored_trials WHERE run_id = ?"
+    stated = {layer for (layer,) in db.execute(query, [run_id]).fetchall()}
+    return [layer for layer in get_args(Layer) if layer in stated]

@@ -9,8 +9,8 @@ from coverage_core.errors import SkillcovError
 from coverage_core.meeting import Meeting
 from coverage_core.meeting.uploads import Upload, check_map, ingest_uploads, replace_map
 from coverage_core.settings import bundled
+from coverage_core.store.database import ReadOnlyStore
 from coverage_core.store.ingesting import Destination
-from coverage_core.store.read_only import ReadOnlyStore
 
 OLD_MAP = b"# ours\nskills: [{id: a}]\n"
 RUN = Upload("run.csv", b"test_id,outcome,skills\nt,passed,a\n")
