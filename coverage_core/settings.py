@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from coverage_core.errors import not_in_the_core
+
 DEFAULT_MAP = "skills.yaml"
 DEFAULT_DB = ".skillcov/coverage.duckdb"
 
@@ -24,4 +26,8 @@ def bundled(folder: str) -> Path:
     """`dashboard`, `skill_maps` or `data`: inside an installed package, or beside a checkout's."""
     package = Path(__file__).parent
     installed = package / "_bundled" / folder
-    return installed if installed.is_dir() else package.parent / folder
+    if installed.is_dir():
+        return installed
+    if not (package / "pyproject.toml").is_file():  # Only a checkout has this file.
+        raise not_in_the_core(folder)
+    return package.parent / folder

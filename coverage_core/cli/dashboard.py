@@ -10,7 +10,7 @@ from typer import Option
 
 from coverage_core import settings
 from coverage_core.cli import options
-from coverage_core.errors import SkillcovError, not_in_the_core
+from coverage_core.errors import SkillcovError
 from coverage_core.language import current_language, tr
 
 _THIS_MACHINE = ("localhost", "127.0.0.1")
@@ -44,8 +44,6 @@ def serve(
 ) -> None:
     """Run the dashboard in this process, until it is interrupted."""
     launcher = settings.bundled("dashboard") / "launcher.py"
-    if not launcher.exists():
-        raise not_in_the_core("the dashboard")
     shared = address not in _THIS_MACHINE
     if shared and not read_only:
         raise SkillcovError(

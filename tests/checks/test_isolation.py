@@ -136,3 +136,23 @@ def test_the_command_line_of_an_engine(run, tmp_path, workdir, monkeypatch, engi
     assert (key, home) == ("plum-tree", os.environ["HOME"])
     assert removal[:2] == ["rm", "--force"]
     assert f"--name={removal[2]}" in words
+
+
+@needs_bubblewrap
+def test_a_command_grader_runs_inside_too(pytester, run_suite, monkeypatch):
+    monkeypatch.setenv("UNNAMED", "private")
+    pytester.makeconftest("""
+        import pytest
+        from coverage_core import CommandAgent
+        @pytest.fixture
+        def agent():
+            return CommandAgent("tee made.txt", sandbox=True)
+    """)
+    pytester.makefile(
+        ".sh",
+        grade='touch escaped; test -z "$UNNAMED" && cat "$SKILLCOV_WORKDIR/made.txt"',
+    )
+    pytester.makefile(".yaml", skills="skills: [{id: S1}]")
+    pytester.makefile(".task.yaml", a="{id: t, query: '0.75', graders: [{command: sh grade.sh}]}")
+    assert [(t["outcome"], t["score"]) for t in run_suite().trials] == [("passed", 0.75)]
+    assert not (pytester.path / "escaped").exists()
