@@ -2,9 +2,11 @@
 
 import codecs
 import gzip
+import re
 import shutil
 import zlib
 from pathlib import Path
+from typing import BinaryIO
 
 from coverage_core.errors import SkillcovError
 from coverage_core.files import encoding_of
@@ -15,6 +17,8 @@ from coverage_core.scratch import Scratch
 _CHUNK = 2**20
 _GZIP = b"\x1f\x8b"
 _BINARY = (b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0")
+# Protobuf has no mark of its own. This is how a request begins, and then a span's two ids.
+_BINARY_OTLP = re.compile(rb"(?:.{4})?\n.*?\n\x10.{16}\x12\x08", re.DOTALL)
 
 
 def plain_copy(path: Path, name: str, scratch: Scratch) -> Path:
@@ -31,6 +35,11 @@ def plain_copy(path: Path, name: str, scratch: Scratch) -> Path:
             shutil.copyfileobj(text, copy, _CHUNK)
         return target
     return path
+
+
+def is_binary_otlp(file: BinaryIO) -> bool:
+    """Tell whether a file holds spans as protobuf, which can look much like text."""
+    return bool(_BINARY_OTLP.match(file.read(2**16)))
 
 
 def _start(path: Path) -> bytes:
@@ -66,8 +75,9 @@ def damaged_archive(name: str, fault: Exception) -> SkillcovError:
 def _foreign_encoding(path: Path) -> str | None:
     """None for plain UTF-8, and for what is not text."""
     start = _start(path)
-    if start.startswith(_BINARY):
-        return None
+    with path.open("rb") as file:
+        if start.startswith(_BINARY) or is_binary_otlp(file):
+            return None
     if start.startswith(codecs.BOM_UTF8):
         return "utf_8"
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

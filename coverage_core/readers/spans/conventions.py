@@ -2,12 +2,18 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from coverage_core.failures import reported_status
 from coverage_core.readers.blocks import text_of
 from coverage_core.readers.labels import LABEL_KEYS
-from coverage_core.readers.spans.payloads import arguments_in, requested_arguments, tool_message_in
+from coverage_core.readers.spans.payloads import (
+    arguments_in,
+    replies_in,
+    requested_arguments,
+    tool_message_in,
+    turns_in,
+)
 from coverage_core.readers.times import milliseconds_between
 from coverage_core.readers.values import Json, count, first, mapping, parsed, text
 from coverage_core.records import Call
@@ -65,6 +71,10 @@ class Span(Struct, gc=False):
     attributes: Json
     error: str | None = None  # "" for an error without a message
     is_server: bool = False  # it answers a request from another process
+    # Only a gist has these. It holds them read and masked, in place of the attributes.
+    call: Call | None = None
+    turns: list[str] | None = None
+    replies: list[str] | None = None
 
 
 def kind_of(span: Span) -> Kind:
@@ -97,6 +107,8 @@ def is_mcp_call(span: Span) -> bool:
 
 def call_of(span: Span) -> Call:
     """Return what one span says of its call. The span's id identifies the call."""
+    if span.call:
+        return structs.replace(span.call)
     attributes = span.attributes
     name = first(attributes, *_TOOL_NAMES) or attributes.get("traceloop.entity.name")
     name = name or span.name.rpartition(f"{_MCP_CALL} ")[2].removeprefix("execute_tool ")
@@ -175,6 +187,16 @@ def output_of(span: Span) -> Any:
         or first(span.attributes, *_REPLIES)
         or _numbered_messages(span.attributes, "gen_ai.completion.0.role")
     )
+
+
+def turns_of(span: Span) -> list[str]:
+    """Return what the user said, as far as a span shows it."""
+    return turns_in(input_of(span)) if span.turns is None else span.turns
+
+
+def replies_of(span: Span) -> list[str]:
+    """Return what the agent said, as far as a span shows it."""
+    return replies_in(output_of(span)) if span.replies is None else span.replies
 
 
 def labels_of(attributes: Json) -> Json:

@@ -121,6 +121,11 @@ def span_id_of(value: object) -> str:
     return span_id.removeprefix("0x")
 
 
+def seconds_of(nanoseconds: float | None) -> float | None:
+    """Return one of OTLP's times as Unix seconds, if it is set."""
+    return nanoseconds / 1e9 if nanoseconds and 0 < nanoseconds < 1e19 else None
+
+
 def is_error(code: object) -> bool:
     """Tell whether a span's status code is OpenTelemetry's ERROR, in any spelling."""
     return str(code).upper() in _ERROR_CODES
@@ -159,8 +164,8 @@ def _span(span: _Span, labels: Json) -> Span:
         span.span_id if len(span.span_id) == 16 else span_id_of(span.span_id),
         parent if not parent or len(parent) == 16 else span_id_of(parent),
         span.name,
-        started / 1e9 if started and 0 < started < 1e19 else None,
-        ended / 1e9 if ended and 0 < ended < 1e19 else None,
+        seconds_of(started),
+        seconds_of(ended),
         labels | attributes if labels else attributes,
         status.message or "" if status and failed else None,
         span.kind in SERVER_KINDS,

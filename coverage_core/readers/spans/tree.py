@@ -11,7 +11,6 @@ from coverage_core.readers.source import Source
 from coverage_core.readers.spans import agents_sdk, conventions
 from coverage_core.readers.spans.calls import calls_in
 from coverage_core.readers.spans.conventions import LABEL_ATTRIBUTES, Span, kind_of
-from coverage_core.readers.spans.payloads import replies_in, turns_in
 from coverage_core.readers.steps import step
 from coverage_core.records import Trace
 
@@ -100,15 +99,13 @@ class _Tree:
         inner = [span for span in others if span.parent_id and span.name != _TOOL_LISTING]
         trace.rank = 0 if roots else 1 if agents else 2
         for span in roots + agents + inner:
-            trace.turns = trace.turns or turns_in(conventions.input_of(span))
+            trace.turns = trace.turns or conventions.turns_of(span)
             trace.model = trace.model or conventions.model_of(span)
             if trace.turns:
                 break
         for span in roots + agents[::-1] + inner[::-1]:
-            if replies := replies_in(conventions.output_of(span)):
-                said = [
-                    text for model in models for text in replies_in(conventions.output_of(model))
-                ]
+            if replies := conventions.replies_of(span):
+                said = [text for model in models for text in conventions.replies_of(model)]
                 trace.reply = replies[-1]
                 trace.earlier_replies = [
                     t for t in dict.fromkeys(said + replies) if t != trace.reply
