@@ -64,7 +64,8 @@ def responses(talk):
         )
         items.append({"type": "function_call_output", "call_id": id, "output": result})
     said = [{"type": "output_text", "text": talk.reply}]
-    return [{"input": items, "output": [{"type": "message", "role": "assistant", "content": said}]}]
+    output = [{"type": "message", "role": "assistant", "content": said}]
+    return [{"trace_id": TRACE_ID, "input": items, "output": output}]
 
 
 def blocks(talk):

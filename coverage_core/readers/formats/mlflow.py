@@ -70,9 +70,7 @@ def _records_of(row: Json) -> Iterator[Record]:
     listed = parsed(dig(whole, "data", "spans") or row.get("spans"))
     if not (spans := [_span(span, trace_id) for span in mappings(listed)]):
         raise BadRecord(
-            tr(
-                "this trace has no spans. Save every column of search_traces(), with the spans."
-            )
+            tr("this trace has no spans. Save every column of search_traces(), with the spans.")
         )
     traces = traces_in(spans)
     labels = mapping(parsed(first(info, *_METADATA))) | mapping(parsed(info.get("tags")))
