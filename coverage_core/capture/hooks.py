@@ -23,31 +23,35 @@ OPENTELEMETRY, DECORATOR = "OpenTelemetry", "@skill_tool"
 FRAMEWORKS = (LANGCHAIN, AGENTS_SDK, PYDANTIC_AI)
 
 
-class _Hook(NamedTuple):
-    source: str
-    module: str  # it is attached once this has been imported
-    attach: str  # a function in `sources`, which is given that module
+class _Library(NamedTuple):
+    package: str
     distribution: str
     majors: tuple[int, ...]  # the major versions that it is known to work with
+    hooks: dict[str, str]  # for a module of it, the function in `sources` to call once it is loaded
 
 
-_HOOKS = (
-    _Hook(LANGCHAIN, "langchain_core.tools.base", "langchain.hear_tools", "langchain-core", (1,)),
-    _Hook(
-        LANGCHAIN,
-        "langchain_core.language_models.chat_models",
-        "langchain.hear_models",
+_LIBRARIES = (
+    _Library(
+        "langchain_core",
         "langchain-core",
         (1,),
+        {
+            "langchain_core.tools.base": "langchain.hear_tools",
+            "langchain_core.language_models.chat_models": "langchain.hear_models",
+        },
     ),
-    _Hook(LANGCHAIN, "langgraph.pregel", "langchain.hear_graphs", "langgraph", (1,)),
-    _Hook(AGENTS_SDK, "agents", "openai_agents.hear", "openai-agents", (0,)),
-    _Hook(PYDANTIC_AI, "pydantic_ai", "pydantic_ai.hear", "pydantic-ai-slim", (2,)),
-    _Hook(MCP, "mcp.client.session", "mcp.hear", "mcp", (1, 2)),
-    _Hook(OPENAI, "openai", "model_clients.hear", "openai", (1, 2, 3)),
-    _Hook(ANTHROPIC, "anthropic", "model_clients.hear", "anthropic", (0, 1, 2)),
-    _Hook(OPENTELEMETRY, "opentelemetry.sdk.trace", "otel.hear_spans", "opentelemetry-sdk", (1,)),
-    _Hook(OPENTELEMETRY, "opentelemetry.trace", "otel.lend_provider", "opentelemetry-api", (1,)),
+    _Library("langgraph", "langgraph", (1,), {"langgraph.pregel": "langchain.hear_graphs"}),
+    _Library("agents", "openai-agents", (0,), {"agents": "openai_agents.hear"}),
+    _Library("pydantic_ai", "pydantic-ai-slim", (1, 2), {"pydantic_ai": "pydantic_ai.hear"}),
+    _Library("mcp", "mcp", (1, 2), {"mcp.client.session": "mcp.hear"}),
+    _Library("openai", "openai", (1, 2, 3), {"openai": "model_clients.hear"}),
+    _Library("anthropic", "anthropic", (0, 1, 2), {"anthropic": "model_clients.hear"}),
+    _Library(
+        "opentelemetry",
+        "opentelemetry-api",
+        (1,),
+        {"opentelemetry.trace": "otel.lend_provider", "opentelemetry.sdk.trace": "otel.hear_spans"},
+    ),
 )
 
 notices: dict[str, str] = {}  # the first problem of each source, for the end of the run
@@ -58,8 +62,10 @@ def start_capture() -> None:
     """Listen to the libraries that are imported already, and to those that will be."""
     from wrapt import register_post_import_hook
 
-    for hook in _HOOKS:
-        register_post_import_hook(partial(_attach, hook), hook.module)
+    for library in _LIBRARIES:
+        register_post_import_hook(partial(_check_version, library), library.package)
+        for module, function in library.hooks.items():
+            register_post_import_hook(partial(_attach, library, function), module)
 
 
 @contextmanager
@@ -94,21 +100,32 @@ def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
     setattr(owner, name, wraps(original)(replacement))
 
 
-def _attach(hook: _Hook, module: ModuleType) -> None:
+def _attach(library: _Library, function: str, module: ModuleType) -> None:
+    if version := _version(library):
+        with guarded(f"{library.distribution} {version}"):
+            file, _, name = function.partition(".")
+            getattr(import_module(f"{__package__}.sources.{file}"), name)(module)
+
+
+def _check_version(library: _Library, _: ModuleType) -> None:
+    """An unknown version may pass our hooks by without any fault."""
+    version = _version(library)
+    if version and version.partition(".")[0] not in map(str, library.majors):
+        recording.expect_traces()
+        notices[library.package] = tr(
+            "skillcov does not know {package} {version}. Check that its calls are in the run.",
+            package=library.distribution,
+            version=version,
+        )
+
+
+def _version(library: _Library) -> str | None:
+    """Return None if what was imported is a project's own package of that name."""
+    names = vars(sys.modules[library.package])
+    if library.package == "agents" and not names.keys() >= {"Runner", "function_tool"}:
+        return None
     try:
-        installed = metadata.version(hook.distribution)
-    except metadata.PackageNotFoundError:
-        return  # the project has a package of its own by this name
-    if hook.source == AGENTS_SDK and "agents.run_context" not in sys.modules:
-        return  # likewise, and it hides the installed one
-    package = sys.modules[hook.module.partition(".")[0]]
-    version = str(vars(package).get("__version__", installed))
-    with guarded(f"{hook.distribution} {version}"):
-        file, _, function = hook.attach.partition(".")
-        getattr(import_module(f"{__package__}.sources.{file}"), function)(module)
-        if int(version.partition(".")[0]) not in hook.majors:
-            notices[hook.distribution] = tr(
-                "skillcov does not know {package} {version}. Check that its calls are in the run.",
-                package=hook.distribution,
-                version=version,
-            )
+        installed = metadata.version(library.distribution)
+    except (metadata.PackageNotFoundError, OSError):
+        return None
+    return str(names.get("__version__", installed))

@@ -99,7 +99,7 @@ def _each_once(calls: list[ModelCall]) -> list[ModelCall]:
     periods = {tool: _Periods(outer) for tool, outer in by_tool.items()}
 
     def is_repeat(call: ModelCall) -> bool:
-        tools = [request.call.tool for request in call.requests]
+        tools: list[str | None] = [request.call.tool for request in call.requests]
         return any(tool in periods and periods[tool].hold(call) for tool in tools or [None])
 
     return [call for call in calls if call.source in FRAMEWORKS or not is_repeat(call)]

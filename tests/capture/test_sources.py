@@ -24,6 +24,8 @@ from pydantic_ai.capabilities import Instrumentation
 from pydantic_ai.models.instrumented import InstrumentationSettings
 
 from coverage_core import MockTools, skill_tool
+from coverage_core.capture.hooks import notices
+from coverage_core.capture.model_calls import ModelCall
 from coverage_core.stand_ins import REAL, standing_in
 from tests.capture import agents_under_test as built
 from tests.capture.agents_under_test import AGENTS, HOOKED, LOOPS, QUERY, REPLY, TOOLS, lookup
@@ -325,3 +327,24 @@ def test_the_decorator_above_a_frameworks_works_or_says_what_is_wrong(noted):
         assert skill_tool(made) is made
         with pytest.raises(TypeError, match="Put it below the framework's decorator"):
             skill_tool("another_name")(made)
+
+
+@pytest.mark.parametrize("name", ["langchain", "agents", "pydantic", "mcp"])
+def test_what_was_heard_can_be_replayed(name, noted, server):
+    def lookup(city: str) -> str:
+        """Must not run."""
+        pytest.fail("the real tool ran")
+
+    HOOKED[name]([[OSLO]], TOOLS, server.url)
+    recorded = noted.trace
+    noted.clear()
+    with MockTools().replay(recorded):
+        HOOKED[name]([[OSLO]], [lookup], server.url)
+    assert [(call.status, call.result) for call in noted.calls] == [("ok", "sunny in Oslo")]
+
+
+def test_a_fault_in_listening_is_a_notice_and_fails_no_test(noted, server, monkeypatch):
+    monkeypatch.setattr(ModelCall, "answer", lambda *_: 1 / 0)
+    assert built.openai_chat([[OSLO]], TOOLS, server.url)[-1].content == REPLY
+    assert "could not follow OpenAI client (ZeroDivisionError)" in notices.pop("OpenAI client")
+    assert noted.calls == []

@@ -151,12 +151,15 @@ def test_spans_are_heard_with_or_without_the_teams_provider(inner_pytest, projec
 def test_an_unknown_version_gives_a_notice_and_verifies_nothing(inner_pytest, project):
     inner_pytest.makepyfile(
         openai="__version__ = '99.0'",
+        langchain_core="__version__ = '98.0'",
         agents="class Runner: 'A project may have a module by this name.'",
-        test_it="import agents, openai, pytest\n@pytest.mark.skill('weather')\ndef test_it(): pass",
+        test_it="import agents, langchain_core, openai, pytest\n"
+        "@pytest.mark.skill('weather')\ndef test_it(): pass",
     )
     done = inner_pytest.runpytest_subprocess("-pskillcov", "--skillcov")
     done.assert_outcomes(passed=1)
     done.stdout.fnmatch_lines(["skillcov could not follow openai 99.0 *"])
+    done.stdout.fnmatch_lines(["skillcov does not know langchain-core 98.0. *"])
     done.stdout.no_fnmatch_line("*openai-agents*")
     assert states(project)["weather"] == "unconfirmed"
 
@@ -166,3 +169,61 @@ def test_nothing_is_loaded_without_the_option(inner_pytest):
         "import sys\ndef test_it(): assert 'coverage_core.capture.hooks' not in sys.modules"
     )
     inner_pytest.runpytest_subprocess("-pskillcov").assert_outcomes(passed=1)
+
+
+AGENT = """
+import pytest
+from tests.capture.agents_under_test import AGENTS, TOOLS
+
+@pytest.fixture
+def agent():
+    def run(query):
+        AGENTS[{name!r}]([[("lookup", dict(city=query))]], TOOLS, {url!r})
+    return run
+"""
+TASKS = """
+- id: real
+  skills: [weather]
+  query: Oslo
+  steps: [{name: lookup, args: {city: Oslo}}]
+  reply: {contains: [sunny]}
+  mutations: [{kind: timeout, reply: {contains: [failed]}}]
+- id: mocked
+  query: Atlantis
+  mocks: [{name: lookup, result: wet}]
+  steps: [lookup]
+"""
+
+
+@pytest.mark.parametrize(("name", "mocked"), [("langchain", "passed"), ("openai_chat", "failed")])
+def test_tasks_check_what_was_heard(name, mocked, inner_pytest, project, server):
+    """A mock cannot reach a loop's own tool, but a fault replaces its result."""
+    scenario = "[lookup], scenarios: [{id: timeout, kind: tool-error}]"
+    (inner_pytest.path / "skills.yaml").write_text(MAP.replace("[lookup]", scenario))
+    (inner_pytest.path / "weather.task.yaml").write_text(TASKS)
+    inner_pytest.makeconftest(AGENT.format(name=name, url=server.url))
+    inner_pytest.runpytest_inprocess("-pskillcov", "--skillcov")
+    rows = project.sql("SELECT test_id, outcome FROM trials").values.tolist()
+    outcomes = {test.rpartition("::")[2]: outcome for test, outcome in rows}
+    assert outcomes == {"real": "passed", "real[timeout]": "passed", "mocked": mocked}
+    assert "lookup timed out" in json.dumps(server.requests)
+
+
+def test_a_conversation_that_tests_share_counts_for_each(inner_pytest, project, server):
+    inner_pytest.makepyfile(f"""
+        import pytest
+        from tests.capture.agents_under_test import TOOLS, pydantic
+
+        @pytest.fixture(scope="module")
+        def said():
+            return pydantic([[("lookup", dict(city="Oslo"))]], TOOLS, {server.url!r})
+
+        @pytest.mark.skill("weather")
+        @pytest.mark.parametrize("word", ["sunny", "refund"])
+        def test_it(said, word, skill_trace):
+            assert word in said.output and skill_trace.tools == ["lookup"]
+    """)
+    done = inner_pytest.runpytest_inprocess("-pskillcov", "--skillcov")
+    done.assert_outcomes(passed=2)
+    done.stdout.fnmatch_lines(["Heard from: *Pydantic AI"])
+    assert states(project)["weather"] == "verified"

@@ -7,6 +7,8 @@ from functools import wraps
 from typing import Any
 from uuid import UUID
 
+from langchain_core.callbacks.base import BaseCallbackHandler
+
 from coverage_core import stand_ins
 from coverage_core.capture.heard import Heard, Sighting, new_offer
 from coverage_core.capture.hooks import LANGCHAIN, guarded, wrap
@@ -19,15 +21,15 @@ from coverage_core.recording import heard_now
 __tracebackhide__ = True
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
+_open: dict[UUID, ModelCall] = {}  # by the id of their run
 _pauses: list[type[BaseException]] = []  # LangGraph's interrupt, once LangGraph is loaded
 
 
 def hear_models(module: Any) -> None:
     """Have LangChain add our handler to every run, in every thread."""
-    from langchain_core.callbacks import BaseCallbackHandler
     from langchain_core.tracers.context import register_configure_hook
 
-    handler = type("SkillcovHandler", (_ModelEvents, BaseCallbackHandler), {})()
+    handler: BaseCallbackHandler = _ModelEvents()
     register_configure_hook(ContextVar("skillcov", default=handler), inheritable=True)
 
 
@@ -65,14 +67,14 @@ def hear_graphs(module: Any) -> None:
     wrap(module.Pregel, "astream", stream)
 
 
-class _ModelEvents:
+class _ModelEvents(BaseCallbackHandler):
+    """It holds no state, because an agent may copy or pickle its callbacks."""
+
     run_inline = True  # in the caller's thread, so that events keep their order
-    ignore_agent = ignore_retriever = ignore_retry = ignore_custom_event = True
 
-    def __init__(self) -> None:
-        self._open: dict[UUID, ModelCall] = {}
-
-    def on_chat_model_start(self, _: Any, messages: Any, *, run_id: UUID, **given: Any) -> None:
+    def on_chat_model_start(
+        self, serialized: Any, messages: Any, *, run_id: UUID, **given: Any
+    ) -> None:
         if heard := heard_now():
             with guarded(LANGCHAIN):
                 options, about = mapping(given["invocation_params"]), mapping(given.get("metadata"))
@@ -80,18 +82,18 @@ class _ModelEvents:
                 call = ModelCall(heard, LANGCHAIN, offered, about.get("ls_model_name"))
                 call.agent = about.get("lc_agent_name")
                 call.forced = is_forced(offered, options.get("tool_choice"))
-                self._open[run_id] = call
+                _open[run_id] = call
                 call.ask(messages[0], _plain)
 
     def on_llm_end(self, response: Any, *, run_id: UUID, **_: Any) -> None:
-        if call := self._open.pop(run_id, None):
+        if call := _open.pop(run_id, None):
             with guarded(LANGCHAIN):
                 for generation in response.generations[0][:1]:
                     usage = getattr(generation.message, "usage_metadata", None)
                     call.answer(_plain(generation.message), mapping(usage))
 
-    def on_llm_error(self, _: BaseException, *, run_id: UUID, **given: Any) -> None:
-        self._open.pop(run_id, None)
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        _open.pop(run_id, None)
 
     def on_chain_end(self, outputs: Any, **_: Any) -> None:
         """An agent may give its structured response by calling a tool that does not exist."""

@@ -73,7 +73,8 @@ class _HeardTools(WrapperToolset[Any]):
             return await super().call_tool(name, tool_args, ctx, tool)
         args = tool_args
         with guarded(PYDANTIC_AI):  # these have the defaults filled in, unlike the model's
-            parts = next((m.tool_calls for m in reversed(ctx.messages) if m.kind == "response"), [])
+            responses = (m.tool_calls for m in reversed(ctx.messages) if m.kind == "response")
+            parts: list[Any] = next(responses, [])
             asked = [p for p in parts if (p.tool_name, p.tool_call_id) == (name, ctx.tool_call_id)]
             args = mapping(parsed(asked[0].args)) if len(asked) == 1 else args
         pauses = (ApprovalRequired, CallDeferred)
