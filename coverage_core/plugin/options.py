@@ -22,6 +22,8 @@ def add_options(parser: pytest.Parser) -> None:
     add("--skillcov-gate", action="store_true", help="Exit 1 if the gate fails, 2 if undecided.")
     add("--skillcov-baseline", metavar="RUN|REPORT.json", help="Gate against this baseline.")
     add("--skillcov-out", metavar="FILE", help="Write a portable file instead of storing the run.")
+    add("--skillcov-collect", action="store_true", help="Receive spans from other processes.")
+    add("--skillcov-port", metavar="N", type=_port, help="Receive them on this port.")
     add("--skillcov-shard", metavar="I/N", type=_shard, help="Label this job as one of N.")
     add("--skillcov-label", metavar="K=V", type=_label, action="append", help="Label the run.")
     add(
@@ -45,6 +47,8 @@ class Options:
     gate: bool
     baseline: str | None
     out: Path | None
+    collect: bool
+    port: int  # 0: any free one
     shard: tuple[int, int] | None
     labels: dict[str, str]
     map: Path | None  # None: none was named, and the default one is not there
@@ -71,6 +75,8 @@ class Options:
             gate=gate,
             baseline=given.skillcov_baseline or None,
             out=folder / Path(given.skillcov_out).expanduser() if given.skillcov_out else None,
+            collect=bool(given.skillcov_collect or given.skillcov_port),
+            port=given.skillcov_port or 0,
             shard=given.skillcov_shard,
             labels=dict(given.skillcov_label or ()),
             map=map_path or (folder / settings.DEFAULT_MAP if gate else None),
@@ -100,6 +106,12 @@ def _declares_skill_mark(config: pytest.Config) -> bool:
 def _trials(text: str) -> int:
     if not text.isdecimal() or not 1 <= int(text) <= MAX_TRIALS:
         raise ArgumentTypeError(tr("Give a number from 1 to {most:,}.", most=MAX_TRIALS))
+    return int(text)
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) < 2**16:
+        raise ArgumentTypeError(tr("Give a number from 1 to {most:,}.", most=2**16 - 1))
     return int(text)
 
 

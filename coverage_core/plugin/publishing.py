@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import pytest
@@ -21,11 +22,21 @@ from coverage_core.plugin.progress import RunProgress
 from coverage_core.plugin.trials import PARCEL, Parcel
 from coverage_core.records import RunInfo, Trace, Trial
 
+if TYPE_CHECKING:
+    from coverage_core.plugin.collected import SpanCollector
+
 _decode = msgspec.json.Decoder(Parcel).decode
 
 
 class Publisher:
-    def __init__(self, options: Options, planner: Planner, progress: RunProgress) -> None:
+    def __init__(
+        self,
+        options: Options,
+        planner: Planner,
+        progress: RunProgress,
+        collector: "SpanCollector | None",
+    ) -> None:
+        self._collector = collector
         self._options, self._planner, self._progress = options, planner, progress
         self._run = RunInfo(time.time(), options.run, shard=options.shard)
         self._parcels: dict[str | None, Parcel] = {}  # by execution: the last attempt counts
@@ -69,7 +80,11 @@ class Publisher:
         conclusion = Conclusion(self._options, self._planner.skill_map, self._progress.plan)
         self._lines = conclusion.lines
         try:
-            code = conclusion.reach(self._run, list(self._records()))
+            records = list(self._records())
+            if self._collector:
+                records = self._collector.joined(self._run, records)
+                self._lines += self._collector.notices
+            code = conclusion.reach(self._run, records)
         except (SkillcovError, OSError) as error:
             self._lines.append(str(error))
             return 2

@@ -26,10 +26,17 @@ def register(config: pytest.Config, options: Options) -> None:
         from coverage_core.plugin.trials import TrialRecorder
 
         parts.append(TrialRecorder(config, planner, bool(options.junit)))
+        collector = None
+        if options.collect:
+            from coverage_core.plugin.collected import ExporterSettings, SpanCollector
+
+            parts.append(settings := ExporterSettings(config))
+            if main:
+                parts.append(collector := SpanCollector(options, planner, settings))
         if main:
             from coverage_core.plugin.publishing import Publisher
 
-            parts.append(Publisher(options, planner, progress))
+            parts.append(Publisher(options, planner, progress, collector))
     if options.record or options.skills:
         from coverage_core.plugin.tasks.collecting import Tasks
 

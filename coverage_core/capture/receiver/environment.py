@@ -52,5 +52,13 @@ def override_notice(variables: Mapping[str, str], own: Mapping[str, str]) -> str
     return tr("All spans go to skillcov, which overrides {names}.", names=", ".join(sorted(names)))
 
 
+def no_spans() -> str:
+    """Say what to check, to a user whose agent sent nothing."""
+    return tr(
+        "No spans arrived. Check that the agent exports OTLP over HTTP, and that it flushes "
+        "before it exits: docs/collect.md shows how."
+    )
+
+
 def _items(listed: str) -> list[str]:
     return [item for part in listed.split(",") if (item := part.strip())]
