@@ -35,6 +35,12 @@ class Destination:
     trial: int | None = None
     replace: bool = False
 
+    def __post_init__(self) -> None:
+        if self.production and (self.run or self.replace or self.trial is not None or self.labels):
+            raise SkillcovError(tr("--production takes no --run, --replace, --trial or --label."))
+        if self.replace and not self.run:
+            raise SkillcovError(tr("--replace needs --run NAME, to say which run starts afresh."))
+
 
 @dataclass
 class Added:
@@ -61,10 +67,6 @@ def store_readings(
     store: Store, readings: Iterable[Reading], to: Destination, skill_map: SkillMap | None
 ) -> Ingested:
     """Mask and store all the readings or, after an error, none of them."""
-    if to.production and (to.run or to.replace or to.trial is not None or to.labels):
-        raise SkillcovError(tr("--production takes no --run, --replace, --trial or --label."))
-    if to.replace and not to.run:
-        raise SkillcovError(tr("--replace needs --run NAME, to say which run starts afresh."))
     masker = masker_for(store, skill_map)
     with store.workspace() as db:
         outcome = Ingested(stage(db, readings, masker, to.trial))
