@@ -102,7 +102,7 @@ def gemini_cli(talk):
 def mcp(talk):
     lines = [{"jsonrpc": "2.0", "id": 0, "method": "initialize"}]
     for n, _, tool, args, result, failed in talk.calls():
-        params = {"name": tool, "arguments": args}
+        params = {"name": tool, "arguments": args, "_meta": {"test_id": "t"}}
         answer = {"content": [{"type": "text", "text": result}], "isError": failed}
         lines.append({"jsonrpc": "2.0", "id": n, "method": "tools/call", "params": params})
         lines.append({"jsonrpc": "2.0", "id": n, "result": answer})

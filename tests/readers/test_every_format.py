@@ -87,6 +87,7 @@ def test_every_format_gives_the_same_report(logs, read_log, tmp_path_factory, st
         if name not in WITH_RESULTS:
             (trace,) = read_log(folder / name / "log").traces
             named = f'<properties><property name="trace_id" value="{trace.trace_id}"/></properties>'
+            named = "" if trace.test_id else named  # MCP has no trace id, so it names the test
             xml = f'<testsuite><testcase name="t">{named}</testcase></testsuite>'
             (folder / name / "junit").write_text(xml)
         project.ingest(folder / name, run=name)
