@@ -12,7 +12,8 @@ from importlib import import_module, metadata
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from coverage_core import recording
+from coverage_core import recording, stand_ins
+from coverage_core.capture.heard import Heard
 from coverage_core.language import tr
 
 __tracebackhide__ = True
@@ -84,12 +85,17 @@ def guarded(source: str) -> Iterator[None]:
         notices.setdefault(source, sentence)
 
 
+def listening() -> Heard | None:
+    """Return where to note calls. Mocks must answer during a pause too, but nothing is kept."""
+    return recording.heard_now() or (Heard() if stand_ins.in_use() else None)
+
+
 def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
-    """While a test is recorded, call `around(heard, original, …)` in place of a function."""
+    """While a test is recorded or has mocks, call `around(heard, original, …)` instead."""
     original = getattr(owner, name)
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        if heard := recording.heard_now():
+        if heard := listening():
             return around(heard, original, *args, **kwargs)
         return original(*args, **kwargs)
 

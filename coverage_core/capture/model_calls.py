@@ -69,7 +69,8 @@ class ModelCall:
     def _read_response(self, messages: list[Json], usage: Json) -> None:
         said = _read(messages)
         self.replies = [text for text in (*said.earlier_replies, said.reply) if text]
-        self.tokens = tokens_of([usage])
+        if any(tokens := tokens_of([usage])):  # a scripted model says 0
+            self.tokens = tokens
         with self.heard.lock:
             for place, call in enumerate(call for call in said.calls if call.kind == "tool"):
                 if place == len(self.requests):
@@ -78,7 +79,10 @@ class ModelCall:
                         key = self.source, call.call_id
                         self.heard.waiting.setdefault(key, []).append(request)
                 else:
-                    self.requests[place].call.args = call.args
+                    known = self.requests[place].call
+                    known.args = call.args
+                    if call.status:
+                        known.status, known.result = call.status, call.result
 
     def _read_end(self, latest_first: Iterable[Json]) -> list[tuple[Sighting, Json]]:
         """Read back only as far as calls wait for results, so that long histories cost little."""

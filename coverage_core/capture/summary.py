@@ -165,11 +165,15 @@ def _steps(
 
 def _conversation(own: list[ModelCall], inner: Iterable[ModelCall]) -> Trace:
     """A sub-agent's tokens and tools are the agent's, but it does not talk with the user."""
-    answered = [call for call in own if call.ended < inf] or own[:1]  # a failed one is sent again
-    trace = _trace(
-        [turn for call in answered for turn in call.turns],
-        [reply for call in own for reply in call.replies],
-    )
+    turns: list[str] = []
+    last: ModelCall | None = None
+    for call in [call for call in own if call.ended < inf] or own[:1]:  # a failed one is resent
+        # An agent that takes over may be given the same words of the user again.
+        goes_on = last and (last.requests or last.speaker != call.speaker)
+        if not (goes_on and turns[-len(call.turns) :] == call.turns):
+            turns += call.turns
+        last = call
+    trace = _trace(turns, [reply for call in own for reply in call.replies])
     every = [*own, *inner]
     trace.model = next((call.model for call in own if call.model), None)
     trace.input_tokens = total([call.tokens[0] for call in every])

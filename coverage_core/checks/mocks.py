@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from pydantic_core import to_json
 
+from coverage_core.capture.hooks import start_capture
 from coverage_core.checks.graders import decoded
 from coverage_core.checks.misses import call_text, nearest_miss
 from coverage_core.checks.task import Mock
@@ -32,7 +33,7 @@ class ToolError(Exception):
 
 
 class MockTools:
-    """Inside `with`, it answers for every tool that carries `@skill_tool`, mocked or not."""
+    """Inside `with`, it answers for every tool that a hook or `@skill_tool` sees, mocked or not."""
 
     def __init__(
         self,
@@ -94,6 +95,7 @@ class MockTools:
         return self._answer(name, args)
 
     def __enter__(self) -> Self:
+        start_capture()
         self._stack.enter_context(standing_in(self.stand_in))
         return self
 

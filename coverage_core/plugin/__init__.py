@@ -57,7 +57,7 @@ def _skillcov_trace(request: pytest.FixtureRequest) -> Iterator["SkillTrace"]:
     if recorded:
         yield trace
     else:
-        start_capture()  # or a mocked tool would run
+        start_capture()  # it may have been asked for only now
         shared_fixtures(request.config).lend(request.node, trace)
         with recording_to(trace):
             yield trace

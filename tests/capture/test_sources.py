@@ -3,6 +3,7 @@
 import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated
 
 import agents
 import mcp
@@ -10,11 +11,14 @@ import msgspec
 import openai
 import pydantic_ai
 import pytest
+from agents.extensions.handoff_filters import remove_all_tools
 from langchain.agents import create_agent
 from langchain.agents.structured_output import ToolStrategy
-from langchain_core.tools import Tool, tool
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import InjectedToolCallId, Tool, tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import MessagesState, StateGraph
 from langgraph.types import Command
 from openinference.instrumentation.langchain import LangChainInstrumentor
 from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
@@ -191,7 +195,8 @@ def test_structured_output_is_no_tool_call(noted, server):
     assert noted.tools == ["lookup"]
 
 
-def test_a_hand_off_is_a_step_and_the_teams_hooks_still_run(noted, server):
+@pytest.mark.parametrize("input_filter", [None, remove_all_tools])
+def test_a_hand_off_is_a_step_and_the_teams_hooks_still_run(input_filter, noted, server):
     class Theirs(agents.RunHooks):
         seen = []
 
@@ -203,7 +208,8 @@ def test_a_hand_off_is_a_step_and_the_teams_hooks_still_run(noted, server):
 
     billing = built.agents_sdk_agent([], [], server.url, name="billing", instructions="Bill.")
     script = [[OSLO], [("transfer_to_billing", {})]]
-    desk = built.agents_sdk_agent(script, TOOLS, server.url, handoffs=[billing])
+    handoffs = [agents.handoff(billing, input_filter=input_filter) if input_filter else billing]
+    desk = built.agents_sdk_agent(script, TOOLS, server.url, handoffs=handoffs)
     asyncio.run(agents.Runner.run(desk, QUERY, hooks=Theirs()))
     trace = noted.trace
     assert (noted.tools, trace.turns, trace.reply) == (["lookup", "agent:billing"], [QUERY], REPLY)
@@ -227,6 +233,30 @@ def test_a_sub_agent_adds_its_calls_and_tokens_but_no_turn(name, noted, server):
     assert noted.tools == ["research", *step, "lookup"]
     assert {call.status for call in trace.calls} == {"ok"}
     assert (trace.turns, trace.input_tokens, len(trace.offered)) == ([QUERY], 40, 2)
+
+
+def test_a_hand_off_between_the_agents_of_a_graph(noted):
+    @tool
+    def transfer_to_billing(call_id: Annotated[str, InjectedToolCallId]) -> Command:
+        """Hands over."""
+        said = ToolMessage("Successfully transferred to billing", tool_call_id=call_id)
+        return Command(graph=Command.PARENT, goto="billing", update={"messages": [said]})
+
+    model = built.langchain_model([[("transfer_to_billing", {})]])
+    graph = StateGraph(MessagesState).set_entry_point("desk")
+    graph.add_node("desk", create_agent(model, [transfer_to_billing], name="desk"))
+    graph.add_node("billing", create_agent(built.langchain_model([[OSLO]]), TOOLS, name="billing"))
+    graph.compile().invoke({"messages": [("user", QUERY)]})
+    assert noted.tools == ["transfer_to_billing", "agent:billing", "lookup"]
+    assert [(call.args, call.status) for call in noted.calls[:2]] == [("{}", "ok")] * 2
+    assert (noted.trace.turns, noted.trace.reply) == ([QUERY], REPLY)
+
+
+@pytest.mark.parametrize("name", ["langchain", "agents", "pydantic", "mcp"])
+def test_mocks_answer_during_a_pause_too(name, noted, server):
+    with MockTools().on("lookup", result="rain") as mocks, noted.paused():
+        HOOKED[name]([[OSLO]], TOOLS, server.url)
+    assert (len(mocks.calls), noted.calls) == (1, [])
 
 
 def test_an_agent_as_a_tool_runs_although_tools_are_mocked(noted, server):

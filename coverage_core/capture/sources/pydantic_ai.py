@@ -9,7 +9,7 @@ from pydantic_ai.toolsets import WrapperToolset
 
 from coverage_core import stand_ins
 from coverage_core.capture.heard import Heard, new_offer
-from coverage_core.capture.hooks import PYDANTIC_AI, guarded, wrap
+from coverage_core.capture.hooks import PYDANTIC_AI, guarded, listening, wrap
 from coverage_core.capture.model_calls import ModelCall
 from coverage_core.capture.values import as_text
 from coverage_core.readers.values import Json, mapping, parsed
@@ -69,7 +69,7 @@ class _Listening(AbstractCapability[Any]):
 @dataclass
 class _HeardTools(WrapperToolset[Any]):
     async def call_tool(self, name: str, tool_args: Any, ctx: Any, tool: Any) -> Any:
-        if not (heard := heard_now()):
+        if not (heard := listening()):
             return await super().call_tool(name, tool_args, ctx, tool)
         args = tool_args
         with guarded(PYDANTIC_AI):  # these have the defaults filled in, unlike the model's
