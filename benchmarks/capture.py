@@ -29,8 +29,8 @@ def measure(scale: int, figures: str) -> None:
     import agents
 
     from coverage_core.capture.hooks import notices, start_capture
+    from coverage_core.capture.recording import recording_to
     from coverage_core.plugin.trace import SkillTrace
-    from coverage_core.recording import recording_to
     from tests.capture import agents_under_test as built
     from tests.capture.model_server import model_server
     from tests.frameworks import scripted_agents as scripted

@@ -122,7 +122,7 @@ def _map_text(skills: int) -> str:
 
 
 def _add_run(project: "Project", number: int, skills: int, rng: random.Random) -> None:
-    from coverage_core.readers.source import Reading, Source
+    from coverage_core.ingest.source import Reading, Source
     from coverage_core.store.ingesting import Destination
 
     name = f"run-{number}"

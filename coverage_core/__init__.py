@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from coverage_core.api import Project
-    from coverage_core.checks.command_agent import CommandAgent
-    from coverage_core.checks.mocks import MockTools
+    from coverage_core.capture.recording import skill_tool
     from coverage_core.errors import SkillcovError
     from coverage_core.outputs.report_tables import frames
-    from coverage_core.recording import skill_tool
     from coverage_core.skillmap.loading import load_map
+    from coverage_core.tasks.command_agent import CommandAgent
+    from coverage_core.tasks.mocks import MockTools
 
 __all__ = [
     "CommandAgent",
@@ -27,13 +27,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "CommandAgent": "checks.command_agent",
-    "MockTools": "checks.mocks",
+    "CommandAgent": "tasks.command_agent",
+    "MockTools": "tasks.mocks",
     "Project": "api",
     "SkillcovError": "errors",
     "frames": "outputs.report_tables",
     "load_map": "skillmap.loading",
-    "skill_tool": "recording",
+    "skill_tool": "capture.recording",
 }
 
 

@@ -14,8 +14,8 @@ from coverage_core.coverage.figures import tested_share
 from coverage_core.coverage.report import Report, RunHeading, from_json
 from coverage_core.coverage.targets import Targets
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.source import Reading, ReadOptions
 from coverage_core.language import tr
-from coverage_core.readers.source import Reading, ReadOptions
 from coverage_core.review.diff import Diff, diff_reports
 from coverage_core.review.gate import Verdict, judge_gate
 from coverage_core.review.history import Point, Summary, newest_run, trend_runs
@@ -83,7 +83,7 @@ class Project:
         progress: Progress | None = None,
     ) -> "Ingested":
         """Store files, folders or globs: all of them or, after an error, nothing."""
-        from coverage_core.readers.inputs import read_inputs
+        from coverage_core.ingest.inputs import read_inputs
         from coverage_core.store.ingesting import Destination
 
         to = Destination(run, production, self.seconds(at), labels or {}, trial, replace)
@@ -110,7 +110,7 @@ class Project:
 
     def seconds(self, time: str | datetime | None) -> float | None:
         """A time that the user gave, as Unix seconds."""
-        from coverage_core.readers.times import parse_time
+        from coverage_core.ingest.times import parse_time
 
         seconds = None if time is None else parse_time(str(time), self.zone)
         if time is not None and seconds is None:

@@ -12,11 +12,11 @@ import streamlit as st
 from coverage_core import settings
 from coverage_core.api import Project
 from coverage_core.coverage.report import Report
-from coverage_core.demand import Demand
 from coverage_core.errors import SkillcovError
 from coverage_core.language import current_language, tr
-from coverage_core.meeting import Meeting
+from coverage_core.review.demand import Demand
 from coverage_core.review.diff import Diff
+from coverage_core.review.meeting import Meeting
 from coverage_core.store.database import ReadOnlyStore, Store
 from coverage_core.store.runs import PRODUCTION, Run, SourceFile, list_sources, pick_run
 from dashboard import address

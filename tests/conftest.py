@@ -13,7 +13,7 @@ import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from coverage_core import recording
+from coverage_core.capture import recording
 from coverage_core.cli import main
 from coverage_core.language import set_language
 

@@ -9,15 +9,15 @@ from threading import RLock
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from coverage_core import recording
+from coverage_core.capture import recording
 from coverage_core.capture.values import as_text, described, valid
 from coverage_core.failures import call_status
-from coverage_core.masking.shortened import without_shortened_values
+from coverage_core.ingest.masking.shortened import without_shortened_values
 from coverage_core.records import Call, Offer, Status
 
 if TYPE_CHECKING:
     from coverage_core.capture.model_calls import ModelCall
-    from coverage_core.readers.spans.conventions import Span
+    from coverage_core.ingest.spans.conventions import Span
 
 __tracebackhide__ = True
 

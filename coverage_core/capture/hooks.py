@@ -12,7 +12,7 @@ from importlib import import_module, metadata
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from coverage_core import recording, stand_ins
+from coverage_core.capture import recording, stand_ins
 from coverage_core.capture.heard import Heard
 from coverage_core.language import tr
 

@@ -14,11 +14,11 @@ from coverage_core.capture.merging import BY_HAND, merge
 from coverage_core.capture.model_calls import ModelCall, read_streams
 from coverage_core.capture.values import storable
 from coverage_core.failures import call_status
-from coverage_core.readers.offers import offers_of_span
-from coverage_core.readers.spans.conventions import kind_of, request_id_of
-from coverage_core.readers.spans.tree import traces_in
-from coverage_core.readers.steps import with_steps
-from coverage_core.readers.values import total
+from coverage_core.ingest.offers import offers_of_span
+from coverage_core.ingest.spans.conventions import kind_of, request_id_of
+from coverage_core.ingest.spans.tree import traces_in
+from coverage_core.ingest.steps import with_steps
+from coverage_core.ingest.values import total
 from coverage_core.records import Trace
 
 

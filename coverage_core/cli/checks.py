@@ -37,10 +37,10 @@ def grade(
 ) -> None:
     """Apply task scripts to traces that exist already. Exit 1 if any trial fails."""
     from coverage_core.api import Project
-    from coverage_core.checks import stored, verdict_text
-    from coverage_core.checks.loading import is_task_file, load_scripts
     from coverage_core.review.wording import some
     from coverage_core.store.ingesting import Destination
+    from coverage_core.tasks import stored, verdict_text
+    from coverage_core.tasks.loading import is_task_file, load_scripts
 
     protect_inputs(output, map_path, db, [tasks, *(files or ())])
     home = Project(map_path, db)
@@ -85,8 +85,8 @@ def calibrate(
 ) -> None:
     """Compare the judge with replies that you have labelled."""
     from coverage_core.api import Project
-    from coverage_core.checks import calibration, verdict_text
-    from coverage_core.checks.script import NO_MAP
+    from coverage_core.tasks import calibration, verdict_text
+    from coverage_core.tasks.script import NO_MAP
 
     protect_inputs(output, map_path, None, [labelled])
     skill_map = Project(map_path).optional_map or NO_MAP
@@ -113,8 +113,8 @@ def contracts(
     lang: options.Language = None,
 ) -> None:
     """List the breaches of the map's JSON Schemas, by tool and field. Exit 1 if there are any."""
-    from coverage_core.checks.breaches import find_breaches
     from coverage_core.outputs.exports import render_table
+    from coverage_core.tasks.breaches import find_breaches
 
     protect_inputs(output, map_path, db, files)
     project, run_id = _open(files, run, production, map_path, db, column)
@@ -149,10 +149,10 @@ def regression(
 ) -> None:
     """Turn a trace into a masked task script to edit. Looks in production and in every run."""
     from coverage_core.api import Project
-    from coverage_core.checks.regression import task_from_trace
-    from coverage_core.checks.script import NO_MAP
-    from coverage_core.checks.stored import find_trace
     from coverage_core.store.runs import PRODUCTION
+    from coverage_core.tasks.regression import task_from_trace
+    from coverage_core.tasks.script import NO_MAP
+    from coverage_core.tasks.stored import find_trace
 
     protect_inputs(output, map_path, db, files)
     if output and output.is_file():

@@ -117,7 +117,7 @@ def _conclude(
 
 def _written(results: list[str]) -> dict[str, dict[Path, int]]:
     """Return the files that each name stands for, with the times at which they were written."""
-    from coverage_core.readers.paths import files_under
+    from coverage_core.ingest.paths import files_under
 
     found = {}
     for name in results:

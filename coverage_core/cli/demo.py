@@ -26,8 +26,8 @@ def demo(
     lang: options.Language = None,
 ) -> None:
     """Open the dashboard on an example with synthetic history. Your own data is not touched."""
-    from coverage_core.meeting import Meeting
     from coverage_core.outputs.exports import render_report
+    from coverage_core.review.meeting import Meeting
 
     warn(tr("Building the example: twelve weeks of synthetic history…"))
     with TemporaryDirectory(prefix="skillcov-demo-", ignore_cleanup_errors=True) as name:

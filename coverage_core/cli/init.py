@@ -25,8 +25,8 @@ def init(
     lang: options.Language = None,
 ) -> None:
     """Draft a skill map from FILES, or write a starter. Never overwrites one."""
-    from coverage_core.drafting import write_draft
-    from coverage_core.readers.source import ReadOptions
+    from coverage_core.ingest.source import ReadOptions
+    from coverage_core.skillmap.drafting import write_draft
 
     path = map_path(map_file)
     draft = write_draft(path, files or [], ReadOptions(columns=options.pairs(column), growing=True))

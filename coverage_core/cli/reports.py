@@ -39,8 +39,8 @@ def report(
     lang: options.Language = None,
 ) -> None:
     """Report the latest run, a named one, or FILES directly with no database."""
-    from coverage_core.meeting import Meeting
     from coverage_core.outputs.exports import render_report
+    from coverage_core.review.meeting import Meeting
     from coverage_core.review.wording import warnings
 
     chosen = _format(format_, output)
@@ -64,9 +64,9 @@ def gate(
 ) -> None:
     """Exit 0 if the run meets the map's gate, 1 if not, 2 if there is too little to judge."""
     from coverage_core.api import Project
-    from coverage_core.meeting import Meeting
     from coverage_core.outputs.text import gate_text
     from coverage_core.review.history import newest_run
+    from coverage_core.review.meeting import Meeting
 
     if not files and not run and (newest := newest_run(Project(map_path, db).runs())):
         run = newest.name
@@ -106,10 +106,10 @@ def next_tests(
     lang: options.Language = None,
 ) -> None:
     """Rank the tests to write next, each with its gain and a skeleton."""
-    from coverage_core.meeting import Meeting
     from coverage_core.outputs.exports import render_table
     from coverage_core.outputs.review_tables import next_table
     from coverage_core.outputs.text import next_text
+    from coverage_core.review.meeting import Meeting
 
     meeting = Meeting(*open_run(files, run, map_path, db))
     if format_ == "text":
@@ -126,8 +126,8 @@ def demand(
     lang: options.Language = None,
 ) -> None:
     """Show what production asks for, and how much of that the tests prove."""
-    from coverage_core.meeting import Meeting
     from coverage_core.outputs.exports import render_demand
+    from coverage_core.review.meeting import Meeting
 
     meeting = Meeting(*open_run(None, run, map_path, db))
     deliver(render_demand(meeting.required_demand(), format_), None)

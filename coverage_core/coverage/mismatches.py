@@ -12,7 +12,7 @@ from msgspec import structs
 from coverage_core.coverage.evidence import confirming_calls
 from coverage_core.coverage.report import Mismatch, MismatchCause, TargetReport
 from coverage_core.coverage.targets import Target, Targets
-from coverage_core.masking import MASK
+from coverage_core.ingest.masking import MASK
 from coverage_core.skillmap.rules import MISSING, Rule, parse_arguments, result_path
 from coverage_core.skillmap.schemas import shortened
 from coverage_core.store.facts import Facts

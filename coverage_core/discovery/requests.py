@@ -9,14 +9,14 @@ from coverage_core.discovery.calls import skills_used
 from coverage_core.discovery.models import Progress
 from coverage_core.discovery.turns import asking_turns
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.inputs import read_inputs
+from coverage_core.ingest.masking import Masker
+from coverage_core.ingest.source import Reading, ReadOptions, Source
+from coverage_core.ingest.table import read_queries
+from coverage_core.ingest.table import rows as table_rows
+from coverage_core.ingest.table.reading import tables
+from coverage_core.ingest.table.words import column_names
 from coverage_core.language import tr
-from coverage_core.masking import Masker
-from coverage_core.readers.inputs import read_inputs
-from coverage_core.readers.source import Reading, ReadOptions, Source
-from coverage_core.readers.table import read_queries
-from coverage_core.readers.table import rows as table_rows
-from coverage_core.readers.table.reading import tables
-from coverage_core.readers.table.words import column_names
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.conversations import count_conversations, latest_conversations
 from coverage_core.store.ingesting import Destination

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from coverage_core.discovery.naming import phrases_in
 from coverage_core.discovery.terms import LONGEST
-from coverage_core.masking import MASK, kind_of_mask
+from coverage_core.ingest.masking import MASK, kind_of_mask
 
 _MOST_TURNS = 30
 _MOST_READ = 5 * LONGEST

@@ -3,9 +3,7 @@
 import msgspec
 
 from coverage_core.coverage.report import to_json
-from coverage_core.demand import Demand
 from coverage_core.language import current_language
-from coverage_core.meeting import Meeting
 from coverage_core.outputs import text
 from coverage_core.outputs.escaping import csv_bytes
 from coverage_core.outputs.pack import Pack, diff_pack, review_pack
@@ -13,7 +11,9 @@ from coverage_core.outputs.phrases import demand_text
 from coverage_core.outputs.report_tables import report_tables
 from coverage_core.outputs.review_tables import changes_table, demand_table, traffic_table
 from coverage_core.outputs.table import Table
+from coverage_core.review.demand import Demand
 from coverage_core.review.diff import Diff
+from coverage_core.review.meeting import Meeting
 
 
 def render_report(meeting: Meeting, format_: str, per: str = "skill") -> bytes:

@@ -50,7 +50,7 @@ def protect_inputs(
 
 def _read_indirectly(output: Path, map_path: Path, named: list[Path]) -> Iterator[Path]:
     """List the files in folders and globs, and those that the map names."""
-    from coverage_core.readers.paths import files_under
+    from coverage_core.ingest.paths import files_under
     from coverage_core.skillmap.loading import load_map
 
     # What is missing or broken is reported by the command itself, when it reads it.
@@ -63,8 +63,8 @@ def _read_indirectly(output: Path, map_path: Path, named: list[Path]) -> Iterato
 
 
 def _is_log(file: Path) -> bool:
-    from coverage_core.readers.inputs import read_inputs
-    from coverage_core.readers.source import ReadOptions
+    from coverage_core.ingest.inputs import read_inputs
+    from coverage_core.ingest.source import ReadOptions
 
     with suppress(SkillcovError):
         return any(read_inputs([file], ReadOptions(skip_bad=True)))

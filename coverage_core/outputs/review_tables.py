@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from coverage_core.api import Project
 from coverage_core.coverage.figures import points_text
 from coverage_core.coverage.metrics import RATES
-from coverage_core.demand import Demand
 from coverage_core.language import tr
-from coverage_core.meeting import Meeting
 from coverage_core.outputs import phrases
 from coverage_core.outputs.table import Percent, StateCell, Table, make_table
 from coverage_core.review import wording
+from coverage_core.review.demand import Demand
 from coverage_core.review.diff import Diff
 from coverage_core.review.history import Point
+from coverage_core.review.meeting import Meeting
 from coverage_core.store.runs import run_sizes
 
 

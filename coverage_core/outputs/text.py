@@ -7,7 +7,6 @@ from rich.cells import cell_len
 from coverage_core.coverage.figures import FIGURES, figure_text, percent_text, shown_ks
 from coverage_core.coverage.report import Report, SkillReport, TargetReport
 from coverage_core.language import tr
-from coverage_core.meeting import Meeting
 from coverage_core.outputs.escaping import one_line, terminal_text
 from coverage_core.outputs.phrases import (
     cause_text,
@@ -24,6 +23,7 @@ from coverage_core.outputs.phrases import (
 from coverage_core.outputs.table import Table
 from coverage_core.review.diff import Diff
 from coverage_core.review.gate import Verdict
+from coverage_core.review.meeting import Meeting
 from coverage_core.review.next_tests import NextTests
 from coverage_core.review.wording import (
     SYMBOLS,

@@ -11,8 +11,8 @@ import pytest
 from coverage_core.plugin.options import Options, add_options
 
 if TYPE_CHECKING:
-    from coverage_core.checks.mocks import MockTools
     from coverage_core.plugin.trace import SkillTrace
+    from coverage_core.tasks.mocks import MockTools
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -47,9 +47,9 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 def _skillcov_trace(request: pytest.FixtureRequest) -> Iterator["SkillTrace"]:
     """Our own code asks for this name, because a project may have a `skill_trace` of its own."""
     from coverage_core.capture.hooks import start_capture
+    from coverage_core.capture.recording import recording_to
     from coverage_core.plugin.shared_fixtures import shared_fixtures
     from coverage_core.plugin.trace import TRACE, SkillTrace
-    from coverage_core.recording import recording_to
 
     recorded = request.node.stash.get(TRACE, None)
     trace = recorded or SkillTrace()  # nothing is stored, but the test may look at what was called

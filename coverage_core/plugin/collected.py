@@ -20,14 +20,14 @@ import pytest
 
 from coverage_core.capture.merging import same_arguments
 from coverage_core.capture.receiver.environment import exporter_variables, no_spans, override_notice
+from coverage_core.capture.recording import expect_traces
 from coverage_core.errors import SkillcovError
-from coverage_core.masking import Masker
-from coverage_core.masking.records import masked
+from coverage_core.ingest.masking import Masker
+from coverage_core.ingest.masking.records import masked
+from coverage_core.ingest.values import total
 from coverage_core.plugin.options import Options
 from coverage_core.plugin.planning import Planner
 from coverage_core.plugin.trials import PARCEL, Parcel
-from coverage_core.readers.values import total
-from coverage_core.recording import expect_traces
 from coverage_core.records import Call, RunInfo, Trace, Trial
 from coverage_core.testnames import canonical
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from coverage_core.checks import TASK_SUFFIXES
 from coverage_core.errors import SkillcovError
 from coverage_core.plugin.options import Options
+from coverage_core.tasks import TASK_SUFFIXES
 
 
 def left_out_test(config: pytest.Config, options: Options) -> str | None:

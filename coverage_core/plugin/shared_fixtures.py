@@ -7,9 +7,9 @@ from typing import Any
 
 import pytest
 
+from coverage_core.capture.recording import recording_to
 from coverage_core.plugin.internals import active_fixtures, is_visible
 from coverage_core.plugin.trace import SkillTrace
-from coverage_core.recording import recording_to
 from coverage_core.records import Trace
 
 _NAME = "skillcov-sharedfixtures"

@@ -10,9 +10,9 @@ from msgspec import structs
 from coverage_core.capture.heard import Heard, Sighting, new_call, tick
 from coverage_core.capture.hooks import DECORATOR, guarded
 from coverage_core.capture.merging import BY_HAND, content_of
+from coverage_core.capture.recording import Finish, recording_to
 from coverage_core.capture.values import as_text
 from coverage_core.language import tr
-from coverage_core.recording import Finish, recording_to
 from coverage_core.records import Call, Cause, Grade, Status, Trace
 
 TRACE = pytest.StashKey["SkillTrace"]()  # of the running attempt, while a run is being recorded
@@ -118,7 +118,7 @@ class SkillTrace:
 
     def record_conversation(self, conversation: object) -> None:
         """Add chat messages, an API response, spans or a log, in any format that skillcov reads."""
-        from coverage_core.readers.conversation import traces_of
+        from coverage_core.ingest.conversation import traces_of
 
         self.add(traces_of(conversation))
 

@@ -10,17 +10,17 @@ import pytest
 from msgspec import Struct
 
 from coverage_core.capture.hooks import notices, start_capture
+from coverage_core.capture.recording import record_to, traces_expected
 from coverage_core.capture.values import as_text, described, valid
 from coverage_core.errors import SkillcovError
-from coverage_core.masking import Masker
-from coverage_core.masking.shortened import without_shortened_values
+from coverage_core.ingest.masking import Masker
+from coverage_core.ingest.masking.shortened import without_shortened_values
 from coverage_core.plugin.junit import properties_of
 from coverage_core.plugin.marks import claim_of, skip_reason
 from coverage_core.plugin.planning import CLAIM, Planner
 from coverage_core.plugin.progress import new_id
 from coverage_core.plugin.shared_fixtures import shared_fixtures
 from coverage_core.plugin.trace import TRACE, SkillTrace
-from coverage_core.recording import record_to, traces_expected
 from coverage_core.records import Outcome, Trace, Trial
 
 PARCEL = "skillcov_parcel"  # the attribute of the report, in JSON so that xdist carries it

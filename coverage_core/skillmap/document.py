@@ -8,8 +8,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from coverage_core.errors import SkillcovError, did_you_mean
+from coverage_core.ingest.masking import Masker
 from coverage_core.language import tr
-from coverage_core.masking import Masker
 
 Place = tuple[str | int, ...]  # keys and indexes, from the top down
 Model = TypeVar("Model", bound=BaseModel)

@@ -11,8 +11,8 @@ from pydantic import (
     model_validator,
 )
 
+from coverage_core.ingest.masking import Masker
 from coverage_core.language import tr
-from coverage_core.masking import Masker
 from coverage_core.regexes import timed_regex
 
 Item = TypeVar("Item")

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.masking import Masker
 from coverage_core.language import tr
-from coverage_core.masking import Masker
 from coverage_core.skillmap.document import Document
 from coverage_core.skillmap.fields import as_list
 from coverage_core.skillmap.model import Masks, SkillMap

@@ -11,8 +11,8 @@ import msgspec
 from pydantic import BeforeValidator, Field, field_validator
 
 from coverage_core.errors import did_you_mean
+from coverage_core.ingest.masking import Masker
 from coverage_core.language import tr
-from coverage_core.masking import Masker
 from coverage_core.records import Call
 from coverage_core.skillmap.fields import Id, LowerCase, Many, MaskedText, Regex, Section, as_list
 from coverage_core.skillmap.matcher import CallLike, Matcher

@@ -8,8 +8,8 @@ from typing import Any
 
 from coverage_core.errors import SkillcovError
 from coverage_core.files import read_text
+from coverage_core.ingest.masking import Masker
 from coverage_core.language import tr
-from coverage_core.masking import Masker
 from coverage_core.skillmap.fields import as_list
 from coverage_core.skillmap.loading import build_map, masker_in
 from coverage_core.skillmap.model import Skill

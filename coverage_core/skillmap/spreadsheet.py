@@ -11,8 +11,7 @@ from typing import Any
 
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.files import read_text
-from coverage_core.language import tr
-from coverage_core.sheets import (
+from coverage_core.ingest.sheets import (
     Sheet,
     heading,
     is_totals,
@@ -21,6 +20,7 @@ from coverage_core.sheets import (
     without_remark,
     workbook_sheets,
 )
+from coverage_core.language import tr
 from coverage_core.skillmap import spreadsheet_cells as cells
 from coverage_core.skillmap.document import Document
 from coverage_core.skillmap.prerequisites import Prerequisites

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import Any
 
-from coverage_core.sheets import heading, without_remark
+from coverage_core.ingest.sheets import heading, without_remark
 
 
 def _meanings(spellings: dict[str, str]) -> dict[str, str]:

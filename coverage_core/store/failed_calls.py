@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coverage_core.failures import ERROR_HINTS, is_plain_error
-from coverage_core.readers.table.arrays import arrow, distinct, texts, vector
+from coverage_core.ingest.table.arrays import arrow, distinct, texts, vector
 
 
 def with_failures(calls: pa.Table) -> pa.Table:

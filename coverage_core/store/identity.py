@@ -18,8 +18,8 @@ from typing import TypeVar
 
 import msgspec
 
-from coverage_core.masking import MASK
-from coverage_core.readers.identity import LONGEST_PAUSE, is_random, longest_pause
+from coverage_core.ingest.identity import LONGEST_PAUSE, is_random, longest_pause
+from coverage_core.ingest.masking import MASK
 from coverage_core.records import Call, Trace, Trial
 from coverage_core.testnames import canonical
 

@@ -10,9 +10,9 @@ from datetime import UTC, datetime, tzinfo
 import msgspec
 
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.masking import Masker
+from coverage_core.ingest.source import Reading
 from coverage_core.language import tr
-from coverage_core.masking import Masker
-from coverage_core.readers.source import Reading
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import Connection, Store
 from coverage_core.store.joining import Executions, join, load_outlines

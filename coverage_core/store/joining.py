@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from coverage_core.readers.identity import is_random
+from coverage_core.ingest.identity import is_random
 from coverage_core.store import identity
 from coverage_core.store.database import Connection
 from coverage_core.store.parts import Part

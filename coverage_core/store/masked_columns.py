@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coverage_core.masking import Masker
-from coverage_core.masking.records import MaskOfField, field_masks
-from coverage_core.masking.scanning import may_change
-from coverage_core.readers.table.arrays import arrow, texts
+from coverage_core.ingest.masking import Masker
+from coverage_core.ingest.masking.records import MaskOfField, field_masks
+from coverage_core.ingest.masking.scanning import may_change
+from coverage_core.ingest.table.arrays import arrow, texts
 
 
 def masked_table(table: pa.Table, masker: Masker) -> pa.Table:

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import msgspec
 from msgspec import structs
 
-from coverage_core.readers.columns import CALLS, TRACES
-from coverage_core.readers.identity import LONGEST_PAUSE, LONGEST_RANDOM_PAUSE, RANDOM_DIGITS
-from coverage_core.readers.source import UNNAMED
+from coverage_core.ingest.columns import CALLS, TRACES
+from coverage_core.ingest.identity import LONGEST_PAUSE, LONGEST_RANDOM_PAUSE, RANDOM_DIGITS
+from coverage_core.ingest.source import UNNAMED
 from coverage_core.store import identity
 from coverage_core.store.database import Connection
 from coverage_core.store.parts import Part, PlacedCall, merged, with_copy

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from coverage_core.readers.columns import CALLS, TRACES, arrow_columns
+from coverage_core.ingest.columns import CALLS, TRACES, arrow_columns
 from coverage_core.store.results import Result
 from coverage_core.store.runs import SourceFile
 

@@ -20,10 +20,10 @@ from typing import Self
 import msgspec
 from filelock import FileLock, Timeout
 
-from coverage_core.masking import Masker
-from coverage_core.readers.spans.conventions import Span
-from coverage_core.readers.spans.gist import Gists
-from coverage_core.readers.spans.tree import traces_in
+from coverage_core.ingest.masking import Masker
+from coverage_core.ingest.spans.conventions import Span
+from coverage_core.ingest.spans.gist import Gists
+from coverage_core.ingest.spans.tree import traces_in
 from coverage_core.records import Trace
 from coverage_core.store.ingesting import Destination
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from coverage_core.masking import Masker
-from coverage_core.masking.records import masked
-from coverage_core.readers.columns import CALLS, TRACES, Columns
-from coverage_core.readers.source import Reading
-from coverage_core.readers.table.arrays import arrow
+from coverage_core.ingest.columns import CALLS, TRACES, Columns
+from coverage_core.ingest.masking import Masker
+from coverage_core.ingest.masking.records import masked
+from coverage_core.ingest.source import Reading
+from coverage_core.ingest.table.arrays import arrow
 from coverage_core.records import RunInfo, Trace, Trial
 from coverage_core.store.database import Connection
 from coverage_core.store.failed_calls import with_failures

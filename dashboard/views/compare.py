@@ -7,7 +7,11 @@ from markupsafe import Markup
 
 from coverage_core.coverage.figures import FIGURES
 from coverage_core.language import tr
-from coverage_core.meeting.drilldown import (
+from coverage_core.outputs import phrases, review_tables
+from coverage_core.records import Trace
+from coverage_core.review import wording
+from coverage_core.review.diff import Diff
+from coverage_core.review.drilldown import (
     Difference,
     first_difference,
     pair_calls,
@@ -15,10 +19,6 @@ from coverage_core.meeting.drilldown import (
     traces_of,
     trials_of,
 )
-from coverage_core.outputs import phrases, review_tables
-from coverage_core.records import Trace
-from coverage_core.review import wording
-from coverage_core.review.diff import Diff
 from coverage_core.review.history import previous_run
 from coverage_core.store.results import Result
 from coverage_core.store.runs import Run, pick_run

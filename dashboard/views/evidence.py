@@ -4,22 +4,22 @@ import streamlit as st
 from markupsafe import Markup
 from msgspec import structs
 
-from coverage_core.checks.regression import task_from_trace
 from coverage_core.coverage.report import Role, SkillReport, TargetReport, TestEvidence
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.language import tr
-from coverage_core.meeting.drilldown import (
+from coverage_core.outputs.phrases import gain_text
+from coverage_core.records import Trace
+from coverage_core.review import wording
+from coverage_core.review.drilldown import (
     pick_trial,
     telling_tests,
     telling_trial,
     traces_of,
     trials_of,
 )
-from coverage_core.outputs.phrases import gain_text
-from coverage_core.records import Trace
-from coverage_core.review import wording
 from coverage_core.store.results import Result
 from coverage_core.store.runs import PRODUCTION
+from coverage_core.tasks.regression import task_from_trace
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, traces

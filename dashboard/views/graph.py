@@ -9,8 +9,8 @@ from rich.text import Text
 
 from coverage_core.coverage.report import SkillReport
 from coverage_core.language import tr
-from coverage_core.meeting.skill_graph import linked_skills, neighbourhood, risk_causes
 from coverage_core.review import wording
+from coverage_core.review.skill_graph import linked_skills, neighbourhood, risk_causes
 from coverage_core.skillmap.model import Skill
 from dashboard import address
 from dashboard.view import View

@@ -8,10 +8,10 @@ from markupsafe import Markup
 from coverage_core.coverage.figures import figure_text
 from coverage_core.coverage.report import STATES, SkillReport, TargetReport
 from coverage_core.language import tr
-from coverage_core.meeting.matrix import AT_RISK, GAPS, filter_skills, gaps_first, scenario_columns
 from coverage_core.outputs.phrases import verified_count_text
 from coverage_core.outputs.report_tables import paths_table
 from coverage_core.review import wording
+from coverage_core.review.matrix import AT_RISK, GAPS, filter_skills, gaps_first, scenario_columns
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables
 from dashboard.widgets.files import report_files

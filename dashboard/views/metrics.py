@@ -11,12 +11,12 @@ from coverage_core.coverage.figures import percent_text, points_text
 from coverage_core.coverage.metrics import MOST_CASES, RATES
 from coverage_core.coverage.report import Case, Metric, Metrics
 from coverage_core.language import tr
-from coverage_core.meeting.drilldown import traces_of
-from coverage_core.meeting.movements import movement
 from coverage_core.outputs.exports import render_report, render_table
 from coverage_core.outputs.review_tables import traffic_table
 from coverage_core.review import wording
+from coverage_core.review.drilldown import traces_of
 from coverage_core.review.history import previous_run
+from coverage_core.review.movements import movement
 from coverage_core.store.runs import PRODUCTION
 from dashboard import address
 from dashboard.view import View

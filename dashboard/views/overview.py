@@ -6,10 +6,10 @@ from markupsafe import Markup
 from coverage_core.coverage.figures import FIGURES, figure_text, percent_text
 from coverage_core.coverage.report import SkillReport
 from coverage_core.language import tr
-from coverage_core.meeting import GapAssignment
-from coverage_core.meeting.matrix import gaps_first
 from coverage_core.outputs import phrases
 from coverage_core.review import wording
+from coverage_core.review.matrix import gaps_first
+from coverage_core.review.meeting import GapAssignment
 from coverage_core.review.next_tests import Gap, NextTests
 from dashboard import address
 from dashboard.view import View

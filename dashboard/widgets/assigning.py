@@ -4,7 +4,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from coverage_core.language import tr
-from coverage_core.meeting import GapAssignment
+from coverage_core.review.meeting import GapAssignment
 from dashboard.view import View
 from dashboard.widgets.markup import tag
 

@@ -4,9 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from coverage_core.checks.breaches import find_breaches
 from coverage_core.language import tr
 from coverage_core.store.runs import PRODUCTION
+from coverage_core.tasks.breaches import find_breaches
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables
 from dashboard.widgets.markup import muted, notice

@@ -3,9 +3,9 @@
 from functools import partial
 
 from coverage_core.language import tr
-from coverage_core.meeting import Meeting
 from coverage_core.outputs.exports import render_diff, render_report
 from coverage_core.review.diff import Diff
+from coverage_core.review.meeting import Meeting
 from dashboard.widgets.controls import Files
 
 

@@ -4,9 +4,9 @@ import streamlit as st
 
 from coverage_core.coverage.figures import FIGURES, figure_text
 from coverage_core.language import tr
-from coverage_core.meeting.movements import layer_coverage
 from coverage_core.outputs.table import Percent
 from coverage_core.review import wording
+from coverage_core.review.movements import layer_coverage
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables
 from dashboard.widgets.markup import muted, named, section, square, tag

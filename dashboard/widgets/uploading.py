@@ -5,9 +5,9 @@ from markupsafe import Markup
 
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
-from coverage_core.meeting.uploads import NewMap, Upload, check_map, ingest_uploads, replace_map
 from coverage_core.outputs.ingests import file_lines, note_lines, outcome_lines
 from coverage_core.review.map_edits import map_edits
+from coverage_core.review.uploads import NewMap, Upload, check_map, ingest_uploads, replace_map
 from coverage_core.store.ingesting import Destination
 from dashboard import address
 from dashboard.view import View

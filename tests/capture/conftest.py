@@ -1,7 +1,6 @@
 import pytest
 
-from coverage_core import recording
-from coverage_core.capture import hooks
+from coverage_core.capture import hooks, recording
 from coverage_core.plugin.trace import SkillTrace
 from tests.capture.model_server import model_server
 

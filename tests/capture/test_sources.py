@@ -30,7 +30,7 @@ from pydantic_ai.models.instrumented import InstrumentationSettings
 from coverage_core import MockTools, skill_tool
 from coverage_core.capture.hooks import notices
 from coverage_core.capture.model_calls import ModelCall
-from coverage_core.stand_ins import REAL, standing_in
+from coverage_core.capture.stand_ins import REAL, standing_in
 from tests.capture import agents_under_test as built
 from tests.capture.agents_under_test import AGENTS, HOOKED, LOOPS, QUERY, REPLY, TOOLS, lookup
 from tests.frameworks import scripted_agents as scripted

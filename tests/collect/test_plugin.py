@@ -104,7 +104,7 @@ def test_a_service_that_workers_may_share_is_not_guessed_at(origins, owner):
 
 
 def test_a_call_that_both_ends_saw_counts_once():
-    from coverage_core.masking import Masker
+    from coverage_core.ingest.masking import Masker
     from coverage_core.plugin.collected import _add
     from coverage_core.records import Call, Trace
 

@@ -10,12 +10,12 @@ from coverage_core.capture.receiver import server
 from coverage_core.capture.receiver.environment import exporter_variables, override_notice
 from coverage_core.capture.receiver.server import Receiver
 from coverage_core.failures import call_status
-from coverage_core.masking import Masker
-from coverage_core.masking.records import masked
-from coverage_core.readers.inputs import read_inputs
-from coverage_core.readers.source import ReadOptions
-from coverage_core.readers.spans import tree
-from coverage_core.readers.spans.gist import Gists
+from coverage_core.ingest.inputs import read_inputs
+from coverage_core.ingest.masking import Masker
+from coverage_core.ingest.masking.records import masked
+from coverage_core.ingest.source import ReadOptions
+from coverage_core.ingest.spans import tree
+from coverage_core.ingest.spans.gist import Gists
 from coverage_core.store import spool as spools
 
 PERSONAL = "I am ann@example.com, guest G-774411, key sk-abcdefghijklmnopqrstuvwxyz012345"

@@ -11,7 +11,7 @@ import pytest
 from msgspec import structs
 
 from coverage_core import Project
-from coverage_core.readers.source import Reading, Source
+from coverage_core.ingest.source import Reading, Source
 from coverage_core.records import Call, Trace, Trial
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.ingesting import Destination

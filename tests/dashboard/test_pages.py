@@ -5,7 +5,7 @@ import pytest
 
 from coverage_core import Project
 from coverage_core.coverage.figures import FIGURES, figure_text
-from coverage_core.meeting import Meeting
+from coverage_core.review.meeting import Meeting
 from coverage_core.settings import bundled
 
 BROKEN_TEST = "tests/test_hotels.py::test_under_a_price"

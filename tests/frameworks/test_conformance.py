@@ -25,7 +25,7 @@ from opentelemetry.trace import SpanKind
 from pydantic_ai.capabilities import Instrumentation
 from pydantic_ai.models.instrumented import InstrumentationSettings
 
-from coverage_core.readers.conversation import traces_of
+from coverage_core.ingest.conversation import traces_of
 from tests.frameworks import scripted_agents as scripted
 from tests.frameworks.scripted_agents import CALLS, QUERY, REPLY, SCRIPT, WAITING_SCRIPT
 

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from coverage_core import recording
+from coverage_core.capture import recording
+from coverage_core.capture.recording import skill_tool
 from coverage_core.errors import SkillcovError
 from coverage_core.plugin.trace import SkillTrace
-from coverage_core.recording import skill_tool
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "search", "arguments": '{"to": "X"}'}}
 OPENAI = [

@@ -3,7 +3,7 @@ import ast
 import pytest
 
 from coverage_core import Project
-from coverage_core.meeting import Meeting
+from coverage_core.review.meeting import Meeting
 
 MAP = """\
 gate: {basic: 60, depth: 50}

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from coverage_core import Project
-from coverage_core.readers.source import Reading, Source
+from coverage_core.ingest.source import Reading, Source
 from coverage_core.records import Offer, Trace
 from coverage_core.store.identity import same_text
 from coverage_core.store.ingesting import Destination

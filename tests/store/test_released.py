@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 from coverage_core import Project
-from coverage_core.meeting import GapAssignment, Meeting
+from coverage_core.review.meeting import GapAssignment, Meeting
 
 RELEASED = Path(__file__).with_name("released")
 

@@ -24,12 +24,12 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.json_documents import decode
+from coverage_core.ingest.source import BadRecord
+from coverage_core.ingest.spans.conventions import Span
+from coverage_core.ingest.spans.otlp import Export, spans_of
+from coverage_core.ingest.spans.protobuf import spans_in_export
 from coverage_core.language import tr
-from coverage_core.readers.json_documents import decode
-from coverage_core.readers.source import BadRecord
-from coverage_core.readers.spans.conventions import Span
-from coverage_core.readers.spans.otlp import Export, spans_of
-from coverage_core.readers.spans.protobuf import spans_in_export
 
 LOOPBACK = "127.0.0.1"
 MAX_REQUEST_BYTES = 32 * 2**20  # as it is sent, and again after gunzip

@@ -9,14 +9,14 @@ from uuid import UUID
 
 from langchain_core.callbacks.base import BaseCallbackHandler
 
-from coverage_core import stand_ins
+from coverage_core.capture import stand_ins
 from coverage_core.capture.heard import Heard, Sighting, new_offer
 from coverage_core.capture.hooks import LANGCHAIN, guarded, wrap
 from coverage_core.capture.model_calls import ModelCall, is_forced
-from coverage_core.readers.blocks import text_of
-from coverage_core.readers.offers import offers_in
-from coverage_core.readers.values import Json, mapping
-from coverage_core.recording import heard_now
+from coverage_core.capture.recording import heard_now
+from coverage_core.ingest.blocks import text_of
+from coverage_core.ingest.offers import offers_in
+from coverage_core.ingest.values import Json, mapping
 
 __tracebackhide__ = True
 

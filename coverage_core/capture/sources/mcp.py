@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from coverage_core import stand_ins
+from coverage_core.capture import stand_ins
 from coverage_core.capture.heard import Heard, new_offer
 from coverage_core.capture.hooks import MCP, guarded, wrap
 from coverage_core.capture.values import as_text
-from coverage_core.readers.blocks import text_of
-from coverage_core.readers.values import Json, parsed
+from coverage_core.ingest.blocks import text_of
+from coverage_core.ingest.values import Json, parsed
 
 __tracebackhide__ = True
 

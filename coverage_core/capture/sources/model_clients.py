@@ -11,14 +11,14 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from coverage_core import stand_ins
+from coverage_core.capture import stand_ins
 from coverage_core.capture.heard import Heard, Sighting, fault_text
 from coverage_core.capture.hooks import ANTHROPIC, OPENAI, guarded, wrap
 from coverage_core.capture.model_calls import ModelCall, is_forced, results_in
 from coverage_core.capture.sources.streams import StreamedResponse
 from coverage_core.capture.values import as_text
-from coverage_core.readers.offers import offers_in
-from coverage_core.readers.values import Json, mapping, mappings, parsed
+from coverage_core.ingest.offers import offers_in
+from coverage_core.ingest.values import Json, mapping, mappings, parsed
 
 __tracebackhide__ = True
 

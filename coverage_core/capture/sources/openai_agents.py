@@ -8,11 +8,11 @@ from typing import Any
 import agents
 from agents.lifecycle import RunHooksBase
 
-from coverage_core import stand_ins
+from coverage_core.capture import stand_ins
 from coverage_core.capture.heard import Heard, Sighting, new_call, new_offer
 from coverage_core.capture.hooks import AGENTS_SDK, guarded, wrap
 from coverage_core.capture.model_calls import ModelCall
-from coverage_core.readers.values import Json, mapping, parsed
+from coverage_core.ingest.values import Json, mapping, parsed
 
 __tracebackhide__ = True
 

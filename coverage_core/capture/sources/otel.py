@@ -70,8 +70,8 @@ def _lent_tracer(name: str) -> Any:
 
 def _note(heard: Heard, span: Any, began: int) -> None:
     # Many suites load OpenTelemetry and write no span, so the readers are loaded only now.
-    from coverage_core.readers.spans.conventions import Span, kind_of, model_of
-    from coverage_core.readers.spans.otlp import add_event
+    from coverage_core.ingest.spans.conventions import Span, kind_of, model_of
+    from coverage_core.ingest.spans.otlp import add_event
 
     attributes = {
         name: list(value) if isinstance(value, tuple) else value

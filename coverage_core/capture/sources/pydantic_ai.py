@@ -7,13 +7,13 @@ from pydantic_ai import Agent, ApprovalRequired, CallDeferred
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.toolsets import WrapperToolset
 
-from coverage_core import stand_ins
+from coverage_core.capture import stand_ins
 from coverage_core.capture.heard import Heard, new_offer
 from coverage_core.capture.hooks import PYDANTIC_AI, guarded, listening, wrap
 from coverage_core.capture.model_calls import ModelCall
+from coverage_core.capture.recording import heard_now
 from coverage_core.capture.values import as_text
-from coverage_core.readers.values import Json, mapping, parsed
-from coverage_core.recording import heard_now
+from coverage_core.ingest.values import Json, mapping, parsed
 
 __tracebackhide__ = True
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from coverage_core.readers.values import Json, mapping, mappings
+from coverage_core.ingest.values import Json, mapping, mappings
 
 
 class StreamedResponse:

@@ -10,10 +10,10 @@ import msgspec
 from coverage_core.capture.values import as_text
 from coverage_core.errors import SkillcovError
 from coverage_core.failures import call_status
+from coverage_core.ingest.conversation import traces_of
+from coverage_core.ingest.messages import is_message, messages_of, trace_of
 from coverage_core.language import tr
 from coverage_core.plugin.trace import SkillTrace
-from coverage_core.readers.conversation import traces_of
-from coverage_core.readers.messages import is_message, messages_of, trace_of
 from coverage_core.records import Call, Trace
 from coverage_core.skillmap.rules import parse_arguments
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from coverage_core.checks import TASK_SUFFIXES
 from coverage_core.errors import SkillcovError
 from coverage_core.outputs.escaping import terminal_text
 from coverage_core.plugin.internals import MadeModule, runner_of_fixtures
 from coverage_core.plugin.planning import CLAIM, Planner
+from coverage_core.tasks import TASK_SUFFIXES
 
 if TYPE_CHECKING:
-    from coverage_core.checks.loading import Loader
-    from coverage_core.checks.script import Script
     from coverage_core.plugin.trace import SkillTrace
+    from coverage_core.tasks.loading import Loader
+    from coverage_core.tasks.script import Script
 
 
 class Tasks:
@@ -27,7 +27,7 @@ class Tasks:
 
     @cached_property
     def _loader(self) -> "Loader":
-        from coverage_core.checks.loading import Loader
+        from coverage_core.tasks.loading import Loader
 
         return Loader(self._planner.skill_map, to_run=True)
 

@@ -15,14 +15,14 @@ from uuid import uuid4
 import pytest
 
 from coverage_core.capture.values import as_text
-from coverage_core.checks.command_agent import CommandAgent, copy_files
-from coverage_core.checks.limits import too_slow
-from coverage_core.checks.mocks import MockTools
-from coverage_core.checks.script import Script
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from coverage_core.plugin.tasks.answers import Answers
 from coverage_core.plugin.trace import SkillTrace
+from coverage_core.tasks.command_agent import CommandAgent, copy_files
+from coverage_core.tasks.limits import too_slow
+from coverage_core.tasks.mocks import MockTools
+from coverage_core.tasks.script import Script
 
 _WRONG_LOOP = ("different loop", "different event loop", "Event loop is closed")
 

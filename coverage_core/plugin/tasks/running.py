@@ -11,14 +11,10 @@ from typing import Any
 
 import pytest
 
-from coverage_core.checks.command_agent import CommandAgent
-from coverage_core.checks.loading import inline_script
-from coverage_core.checks.mocks import MockTools
-from coverage_core.checks.mutations import TOOL_FAULTS, Fault, mutated
-from coverage_core.checks.script import Script, TaskVerdict
+from coverage_core.capture.stand_ins import standing_in
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.masking.records import masked
 from coverage_core.language import tr
-from coverage_core.masking.records import masked
 from coverage_core.outputs.escaping import terminal_text
 from coverage_core.plugin.options import Options
 from coverage_core.plugin.tasks.answers import Answers
@@ -27,7 +23,11 @@ from coverage_core.plugin.trace import SkillTrace
 from coverage_core.records import Trace
 from coverage_core.skillmap.loading import load_map
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.stand_ins import standing_in
+from coverage_core.tasks.command_agent import CommandAgent
+from coverage_core.tasks.loading import inline_script
+from coverage_core.tasks.mocks import MockTools
+from coverage_core.tasks.mutations import TOOL_FAULTS, Fault, mutated
+from coverage_core.tasks.script import Script, TaskVerdict
 
 _MAP = pytest.StashKey[SkillMap | None]()
 

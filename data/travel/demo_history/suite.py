@@ -11,11 +11,11 @@ from typing import NamedTuple
 import pytest
 from travel_agent import Agent
 
-from coverage_core.checks.loading import inline_script
+from coverage_core.capture.recording import recording_to
 from coverage_core.plugin.marks import Claim, claim_from
 from coverage_core.plugin.trace import SkillTrace
-from coverage_core.recording import recording_to
 from coverage_core.records import Trace, Trial
+from coverage_core.tasks.loading import inline_script
 
 TESTS = Path(__file__).parent.parent / "tests"
 

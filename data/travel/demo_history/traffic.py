@@ -9,8 +9,8 @@ from random import Random
 
 from travel_agent import Agent
 
+from coverage_core.capture.recording import recording_to
 from coverage_core.plugin.trace import SkillTrace
-from coverage_core.recording import recording_to
 from coverage_core.records import Trace
 from demo_history.suite import as_if_by_a_model
 

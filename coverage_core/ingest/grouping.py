@@ -1,0 +1,36 @@
+"""Gathers the scattered records of each trace, without holding the whole file."""
+
+from collections.abc import Iterable, Iterator
+from typing import Protocol, TypeVar
+
+from coverage_core.ingest.source import Source
+
+_WINDOW_BYTES = 4 * 2**20
+_LONGEST_GROUP = 50_000
+
+
+class _OfTrace(Protocol):
+    @property
+    def trace_id(self) -> str | None: ...
+
+
+T = TypeVar("T", bound=_OfTrace)
+
+
+def by_trace(source: Source, items: Iterable[T]) -> Iterator[list[T]]:
+    """A trace is given out once a whole window has passed without it. A straggler is a new part."""
+    recent: dict[str | None, list[T]] = {}
+    earlier: dict[str | None, list[T]] = {}
+    window_end = _WINDOW_BYTES
+    for item in items:
+        group = recent.get(item.trace_id)
+        if group is None:
+            group = recent[item.trace_id] = earlier.pop(item.trace_id, [])
+        group.append(item)
+        if source.position > window_end:
+            yield from earlier.values()
+            yield from (group for group in recent.values() if len(group) >= _LONGEST_GROUP)
+            earlier = {key: group for key, group in recent.items() if len(group) < _LONGEST_GROUP}
+            recent, window_end = {}, source.position + _WINDOW_BYTES
+    yield from earlier.values()
+    yield from recent.values()

@@ -1,0 +1,79 @@
+"""One input file, as a reader sees it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+
+from coverage_core.errors import SkillcovError
+from coverage_core.language import tr
+from coverage_core.records import RunInfo, Trace, Trial
+
+if TYPE_CHECKING:
+    from coverage_core.ingest.columns import Columns
+
+Record: TypeAlias = "Trace | Trial | RunInfo | Columns"
+UNNAMED = "no-id:"
+
+
+class BadRecord(Exception):
+    """What is wrong with a record, for the caller who knows where it stands."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    zone: tzinfo = UTC  # for times that carry none
+    columns: Mapping[str, str] = field(default_factory=dict)  # our name -> the table's name
+    skip_bad: bool = False
+    growing: bool = False  # a half-written last line waits for the next ingest
+    progress: Callable[[str, int, int], None] | None = None  # file, bytes read, bytes in all
+
+
+@dataclass
+class Source:
+    name: str  # as the user knows it
+    path: Path  # its content, unpacked; UTF-8 without a BOM unless it is binary
+    options: ReadOptions = field(default_factory=ReadOptions)
+    skipped: int = 0
+    notes: list[str] = field(default_factory=list)  # for the user, after the counts
+    content: bytes | None = None  # in place of `path`, for what was never a file
+    position: int = 0  # how many bytes have been read
+    parts: list[Path] = field(
+        default_factory=list
+    )  # of a table in many files; `name` is its folder
+    companions: list[Path] = field(default_factory=list)  # files that it says belong to it
+    unnamed_count: int = 0
+
+    def unnamed(self) -> str:
+        """Return a stand-in id for the next trace that has none. The store gives it a real one."""
+        self.unnamed_count += 1
+        return f"{UNNAMED}{self.unnamed_count}"
+
+    def open(self) -> BinaryIO:
+        return self.path.open("rb") if self.content is None else BytesIO(self.content)
+
+    def advance(self, position: int) -> None:
+        self.position = position
+        if self.options.progress:
+            self.options.progress(self.name, position, max(position, self.path.stat().st_size))
+
+    def bad_record(self, place: str, problem: str) -> None:
+        """Stop at a record that cannot be read or, if the user asked for that, count it."""
+        message = f"{self.name}, {place}: {problem}"
+        if not self.options.skip_bad:
+            raise SkillcovError(message + " " + tr("Fix it, or leave it out with --skip-bad."))
+        self.skipped += 1
+        if self.skipped <= 5:
+            self.notes.append(tr("Skipped {problem}", problem=message))
+
+
+@dataclass
+class Reading:
+    """A recognised file. Its source's `skipped` and `notes` are final once `records` is spent."""
+
+    source: Source
+    format: str | None  # None: in a folder, and plainly none of ours
+    digest: str  # of the content, whatever its name or packing
+    records: Iterable[Record]

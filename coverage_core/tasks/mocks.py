@@ -1,0 +1,188 @@
+"""Mock tools: answers that depend on the arguments, with every call recorded."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, nullcontext
+from copy import deepcopy
+from pathlib import Path
+from threading import Lock
+from typing import Any, Self
+
+from pydantic_core import to_json
+
+from coverage_core.capture.hooks import start_capture
+from coverage_core.capture.recording import Recorder
+from coverage_core.capture.stand_ins import REAL, StandIn, standing_in
+from coverage_core.errors import SkillcovError, did_you_mean
+from coverage_core.failures import call_status
+from coverage_core.ingest.masking import Masker
+from coverage_core.language import tr
+from coverage_core.records import Call, Trace
+from coverage_core.skillmap.rules import STEP_PREFIXES, Rule
+from coverage_core.tasks.graders import decoded
+from coverage_core.tasks.misses import call_text, nearest_miss
+from coverage_core.tasks.task import Mock
+
+
+class UnmockedTool(AssertionError):
+    """The agent called a tool for which there is no answer."""
+
+
+class ToolError(Exception):
+    """The error that a mock, or a mutation, gives in place of a result."""
+
+
+class MockTools:
+    """Inside `with`, it answers for every tool that a hook or `@skill_tool` sees, mocked or not."""
+
+    def __init__(
+        self,
+        mocks: Iterable[Mock] = (),
+        recorder: Recorder | None = None,
+        masker: Masker | None = None,
+    ) -> None:
+        self.calls: list[Call] = []
+        self.unmocked: list[str] = []  # kept, because agents catch their tools' errors
+        self.fault: StandIn | None = None  # a mutation's, which is asked first
+        self._recorder, self._masker = recorder, masker or Masker()
+        self._mocks = [(_rule_of(mock), mock) for mock in mocks]
+        self._answered: Counter[str] = Counter()
+        self._lock, self._stack = Lock(), ExitStack()
+
+    def on(
+        self,
+        name: str,
+        args: Mapping[str, Any] | None = None,
+        *,
+        result: Any = None,
+        error: str | Exception | None = None,
+    ) -> Self:
+        """`args` is as in a rule. A `result` that is a function is called with the arguments."""
+        fields = {"name": name, "args": dict(args or {})}
+        mock = Mock.model_validate(fields, context=self._masker)
+        mock = mock.model_copy(update={"result": result, "error": error})
+        self._mocks.append((_rule_of(mock), mock))
+        return self
+
+    def replay(self, recorded: Trace | str | Path, trace_id: str | None = None) -> Self:
+        """Answer as the tools did in a trace, or in a log file."""
+        trace = recorded if isinstance(recorded, Trace) else _trace_in(Path(recorded), trace_id)
+        self._mocks += [(_rule_of(mock), mock) for mock in recorded_mocks(trace, self._masker)]
+        return self
+
+    def call(self, name: str, args: Mapping[str, Any] | str | None = None) -> Any:
+        """For an agent that dispatches tools by name. `args` may be JSON text."""
+        given = decoded(args or "{}") if isinstance(args, str) else dict(args or {})
+        with self._recorder.calling(name, given) if self._recorder else nullcontext(id) as finish:
+            result = self.fault(name, given) if self.fault else REAL
+            result = self._answer(name, given) if result is REAL else result
+            finish(result)
+            return result
+
+    def __getitem__(self, name: str) -> Callable[..., Any]:
+        return lambda **args: self.call(name, args)
+
+    def verify(self) -> None:
+        __tracebackhide__ = True
+        if self.unmocked:
+            raise UnmockedTool("\n".join(dict.fromkeys(self.unmocked)))
+
+    def stand_in(self, name: str, args: dict[str, Any]) -> Any:
+        """A stage is part of the agent, so it runs unless it is mocked."""
+        is_stage = name.startswith(STEP_PREFIXES)
+        if is_stage and not any(rule.names(name) for rule, _ in self._mocks):
+            return REAL
+        return self._answer(name, args)
+
+    def __enter__(self) -> Self:
+        start_capture()
+        self._stack.enter_context(standing_in(self.stand_in))
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        self._stack.close()
+        if kind is None:
+            self.verify()
+
+    def _answer(self, name: str, args: Any) -> Any:
+        call = Call(name, _text(args), "error")
+        self.calls.append(call)
+        mock = self._choose(Call(name, self._masker.digests.text(call.args or "")))
+        error: Any = mock.error
+        if error is not None:
+            call.result = str(error)
+            raise error if isinstance(error, Exception) else ToolError(error)
+        result = mock.result(**args) if callable(mock.result) else deepcopy(mock.result)
+        call.result = _text(result)
+        call.status = call_status("ok", call.result)
+        return result
+
+    def _choose(self, call: Call) -> Mock:
+        """The one that says most about the arguments. Equal ones take turns, and the last stays."""
+        args = decoded(call.args)
+        named = [(rule, mock) for rule, mock in self._mocks if rule.names(call.tool)]
+        fitting = [
+            (rule, mock)
+            for rule, mock in named
+            if not any(rule.unmet(args))
+            and not (mock.exact and isinstance(args, dict) and args.keys() - rule.args.keys())
+        ]
+        if not fitting:
+            raise self._refusal(call, [rule for rule, _ in named])
+        best, _ = max(fitting, key=lambda pair: (len(pair[0].args), pair[0].name == call.tool))
+        turns = [mock for rule, mock in fitting if rule.identity == best.identity]
+        with self._lock:
+            self._answered[best.identity] += 1
+            return turns[min(self._answered[best.identity], len(turns)) - 1]
+
+    def _refusal(self, call: Call, rules: list[Rule]) -> UnmockedTool:
+        sentence = tr("No mock answers {call}.", call=call_text(call))
+        if not rules:
+            sentence += did_you_mean(call.tool, (rule.name for rule, _ in self._mocks))
+        elif (miss := nearest_miss(rules, [call])).cause == "wrong-arguments":
+            sentence += f" {miss.reason}"
+        self.unmocked.append(sentence)
+        return UnmockedTool(sentence)
+
+
+def recorded_mocks(trace: Trace, masker: Masker | None = None) -> Iterator[Mock]:
+    """A mock for each call whose answer was logged, in order."""
+    for call in trace.calls:
+        failed = call.status == "error"
+        if call.kind == "tool" and (failed or call.result is not None):
+            given = decoded(call.args)
+            args = {
+                key: {"in": [value]} if isinstance(value, dict) else value  # never taken for a test
+                for key, value in (given.items() if isinstance(given, dict) else ())
+            }
+            answer = (
+                {"error": call.result or "Error"} if failed else {"result": decoded(call.result)}
+            )
+            fields = {"name": call.tool, "args": args, "exact": True, **answer}
+            yield Mock.model_validate(fields, context=masker)
+
+
+def _rule_of(mock: Mock) -> Rule:
+    return Rule.model_construct(name=mock.name, args=mock.args)
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else to_json(value, fallback=str).decode()
+
+
+def _trace_in(log: Path, trace_id: str | None) -> Trace:
+    from coverage_core.tasks.logs import traces_in
+
+    traces = traces_in([log], None)
+    if trace_id is None and len(traces) == 1:
+        return traces[0]
+    if found := [trace for trace in traces if trace.trace_id == trace_id]:
+        return found[0]
+    raise SkillcovError(
+        tr(
+            "{file} holds {count} traces. Name one with trace_id, such as “{id}”.",
+            file=log,
+            count=len(traces),
+            id=traces[0].trace_id if traces else "",
+        )
+    )
