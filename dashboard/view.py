@@ -5,24 +5,17 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import streamlit as st
 
-from coverage_core import settings
-from coverage_core.api import Project
-from coverage_core.coverage.report import Report
+from coverage_core.api import Project, Run, SourceFile
+from coverage_core.api.results import Demand, Diff, Meeting, Report, pick_run
 from coverage_core.errors import SkillcovError
-from coverage_core.language import current_language, tr
-from coverage_core.review.demand import Demand
-from coverage_core.review.diff import Diff
-from coverage_core.review.meeting import Meeting
-from coverage_core.store.database import ReadOnlyStore, Store
-from coverage_core.store.runs import PRODUCTION, Run, SourceFile, list_sources, pick_run
+from coverage_core.language import tr
 from dashboard import address
 
 Value = TypeVar("Value")
-_Stamp = tuple[tuple[str, int, int] | str, ...]
 
 
 class View:
@@ -33,8 +26,8 @@ class View:
 
     @cached_property
     def project(self) -> Project:
-        files = settings.map_path().absolute(), settings.db_path().absolute()
-        return _open(files, self.read_only)[0]
+        named = Project()
+        return _shared(Path.cwd(), (named.map_path, named.db_path), self.read_only)
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -43,27 +36,25 @@ class View:
 
     @property
     def production_files(self) -> list[SourceFile]:
-        def read() -> list[SourceFile]:
-            with self.project.store.reading() as db:
-                return list_sources(db, PRODUCTION)
-
-        return self.remembered(("production",), read)
+        return self.remembered(("production",), self.project.production_files)
 
     @cached_property
     def latest(self) -> Run | None:
-        return None if all(run.partial for run in self.runs) else pick_run(self.runs)
+        return None if all(run.partial for run in self.runs) else self.run_named(None)
 
     @cached_property
     def run(self) -> Run:
         if not address.get("run") and not self.latest:
             raise SkillcovError(tr("Every stored run is partial. Choose one in the sidebar."))
-        return pick_run(self.runs, address.get("run"))
+        return self.run_named(address.get("run"))
+
+    def run_named(self, name: str | None) -> Run:
+        """Return the run of that name or, without a name, the latest complete one."""
+        return pick_run(self.runs, name)
 
     @cached_property
     def meeting(self) -> Meeting:
-        return self.remembered(
-            ("meeting", self.run.run_id), lambda: Meeting(self.project, self.run)
-        )
+        return self.remembered(("meeting", self.run.run_id), lambda: self.project.meeting(self.run))
 
     def demand(self) -> Demand:
         with st.spinner(tr("Reading production traces…")):
@@ -75,9 +66,8 @@ class View:
         )
 
     def remembered(self, what: tuple[object, ...], compute: Callable[[], Value]) -> Value:
-        """Until the map or the database changes. Results hold sentences, so by language too."""
-        key = what, id(self.project), self._database_stamp, current_language()
-        return cast(Value, _remembered(key, self.project, compute)[1])
+        """Compute a value once for all viewers, until the map or the database changes."""
+        return self.project.remembered(what, compute)
 
     @property
     def report(self) -> Report:
@@ -104,44 +94,8 @@ class View:
         """A link to the drill-down. It names the run, so that it shows the same next week."""
         return address.to("evidence", **{"run": self.run.name, **what})
 
-    @cached_property
-    def _database_stamp(self) -> _Stamp:
-        path = settings.db_path().resolve()
-        return _stamp(path, path.with_name(f"{path.name}.wal"))
 
-
-def _stamp(*paths: Path) -> _Stamp:
-    def of(path: Path) -> tuple[str, int, int] | str:
-        try:
-            found = path.stat()
-        except OSError:
-            return str(path)
-        return str(path), found.st_mtime_ns, found.st_size
-
-    return tuple(map(of, paths))
-
-
-def _unchanged(opened: tuple[Project, list[Path], _Stamp | None]) -> bool:
-    _, files, stamp = opened
-    return _stamp(*files) == stamp
-
-
-@st.cache_resource(max_entries=2, show_spinner=False, validate=_unchanged)
-def _open(paths: tuple[Path, Path], read_only: bool) -> tuple[Project, list[Path], _Stamp | None]:
-    """The project, with the files of its map as they were when it was read."""
-    project = Project(db=(ReadOnlyStore if read_only else Store)(settings.db_path()))
-    stamp = _stamp(paths[0])
-    try:
-        named = project.optional_map.contract_files if project.optional_map else ()
-    except (SkillcovError, OSError):  # the page that needs the map says what is wrong with it
-        return project, [], None
-    contracts = [paths[0].parent / name for name in named]
-    return project, [paths[0], *contracts], stamp + _stamp(*contracts)
-
-
-@st.cache_resource(max_entries=24, show_spinner=False)
-def _remembered(
-    key: object, _project: Project, _compute: Callable[[], object]
-) -> tuple[Project, object]:
-    """It keeps the project alive, so that no other takes its id while `key` holds that."""
-    return _project, _compute()
+@st.cache_resource(max_entries=2, show_spinner=False, validate=lambda p: p.map_is_current)
+def _shared(folder: Path, files: tuple[Path, Path | None], read_only: bool) -> Project:
+    """Open one project for all viewers, until its map is edited. The arguments tell them apart."""
+    return Project(read_only=read_only)

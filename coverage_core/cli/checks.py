@@ -36,9 +36,8 @@ def grade(
     lang: options.Language = None,
 ) -> None:
     """Apply task scripts to traces that exist already. Exit 1 if any trial fails."""
-    from coverage_core.api import Project
+    from coverage_core.api import Destination, Project
     from coverage_core.review.wording import some
-    from coverage_core.store.ingesting import Destination
     from coverage_core.tasks import stored, verdict_text
     from coverage_core.tasks.loading import is_task_file, load_scripts
 
@@ -51,7 +50,7 @@ def grade(
     logs = [file for file in files or () if file not in more]
     project, source = open_run(logs, run, map_path, db, column, skip_bad)
     with progress_bar() as progress:
-        trials = stored.recorded_trials(project.store, source)
+        trials = project.recorded_trials(source)
         graded = stored.grade_trials(scripts, trials, jobs, progress)
     deliver(verdict_text.graded_output(graded, format_), output)
     reached = {one.script.task.id for one in graded}
@@ -114,11 +113,10 @@ def contracts(
 ) -> None:
     """List the breaches of the map's JSON Schemas, by tool and field. Exit 1 if there are any."""
     from coverage_core.outputs.exports import render_table
-    from coverage_core.tasks.breaches import find_breaches
 
     protect_inputs(output, map_path, db, files)
     project, run_id = _open(files, run, production, map_path, db, column)
-    found = find_breaches(project.store, run_id, project.skill_map)
+    found = project.breaches(run_id)
     if not found.checked:
         raise SkillcovError(
             tr(
@@ -149,22 +147,15 @@ def regression(
 ) -> None:
     """Turn a trace into a masked task script to edit. Looks in production and in every run."""
     from coverage_core.api import Project
-    from coverage_core.store.runs import PRODUCTION
-    from coverage_core.tasks.regression import task_from_trace
-    from coverage_core.tasks.script import NO_MAP
-    from coverage_core.tasks.stored import find_trace
 
     protect_inputs(output, map_path, db, files)
     if output and output.is_file():
         raise SkillcovError(tr("{file} exists already. Name another with --output.", file=output))
     if files or run or production:
         project, run_id = _open(files, run, production, map_path, db, column)
-        run_ids = [run_id]
     else:
-        project = Project(map_path, db)
-        run_ids = [PRODUCTION, *(known.run_id for known in reversed(project.runs()))]
-    found = find_trace(project.store, run_ids, trace)
-    deliver(task_from_trace(found, project.optional_map or NO_MAP, task_id).encode(), output)
+        project, run_id = Project(map_path, db), None
+    deliver(project.regression_task(trace, run_id, task_id).encode(), output)
 
 
 def _open(
@@ -175,8 +166,7 @@ def _open(
     db: Path | None,
     columns: list[str] | None,
 ) -> "tuple[Project, int]":
-    from coverage_core.api import Project
-    from coverage_core.store.runs import PRODUCTION
+    from coverage_core.api import PRODUCTION, Project
 
     if production and (files or run):
         raise SkillcovError(tr("--production takes no FILES and no --run."))

@@ -1,17 +1,13 @@
 """The commands about the database itself."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from coverage_core.cli import options
 from coverage_core.cli.console import deliver, protect_inputs, say
-from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
-
-if TYPE_CHECKING:
-    from coverage_core.store.database import Store
 
 
 def runs(
@@ -27,14 +23,14 @@ def runs(
     from coverage_core.api import Project
     from coverage_core.outputs.exports import render_table
     from coverage_core.outputs.review_tables import runs_table
-    from coverage_core.store.archive import delete_run
 
-    project = Project(map_path, _existing(db))
+    project = Project(map_path, db).require_database()
     if delete is not None:
-        delete_run(project.store, delete)
+        project.delete_run(delete)
         say(tr("Deleted run {run}.", run=delete))
     else:
-        deliver(render_table(runs_table(project), format_), None)
+        table = runs_table(project.runs(), project.run_sizes(), project.zone)
+        deliver(render_table(table, format_), None)
 
 
 def sql(
@@ -46,12 +42,12 @@ def sql(
     lang: options.Language = None,
 ) -> None:
     """Run a read-only SQL query."""
+    from coverage_core.api import Project
     from coverage_core.outputs.exports import render_table
     from coverage_core.outputs.table import Table
-    from coverage_core.store.sql import run_query
 
     protect_inputs(output, map_path, db, None)
-    columns, rows = run_query(_existing(db), query)
+    columns, rows = Project(db=db).require_database().query(query)
     deliver(render_table(Table("", columns, rows, raw=True), format_), output)
 
 
@@ -61,9 +57,9 @@ def export(
     lang: options.Language = None,
 ) -> None:
     """Write the whole database as Parquet files."""
-    from coverage_core.store.archive import export_store
+    from coverage_core.api import Project
 
-    export_store(_existing(db), folder)
+    Project(db=db).export(folder)
     say(tr("Wrote {file}", file=folder))
 
 
@@ -73,12 +69,11 @@ def restore(
     lang: options.Language = None,
 ) -> None:
     """Make a new database from an export."""
-    from coverage_core.settings import db_path
-    from coverage_core.store.archive import restore_store
-    from coverage_core.store.database import Store
+    from coverage_core.api import Project
 
-    restore_store(Store(db_path(db)), folder)
-    say(tr("Wrote {file}", file=db_path(db)))
+    project = Project(db=db)
+    project.restore(folder)
+    say(tr("Wrote {file}", file=project.db_path))
 
 
 def prune(
@@ -89,24 +84,6 @@ def prune(
 ) -> None:
     """Delete old production traces, and their text from the disk."""
     from coverage_core.api import Project
-    from coverage_core.store.archive import delete_production
 
-    project = Project(map_path, _existing(db))
-    deleted = delete_production(project.store, project.seconds(before) or 0)
+    deleted = Project(map_path, db).prune(before)
     say(tr("Production traces deleted: {count:,}.", count=deleted))
-
-
-def _existing(db: Path | None) -> "Store":
-    from coverage_core.settings import db_path
-    from coverage_core.store.database import Store
-
-    store = Store(db_path(db))
-    if not store.exists:
-        raise SkillcovError(
-            tr(
-                "{file}: there is no database here. Run “skillcov ingest FILES” first, or name "
-                "another with --db.",
-                file=store.path,
-            )
-        )
-    return store

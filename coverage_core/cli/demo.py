@@ -27,17 +27,16 @@ def demo(
 ) -> None:
     """Open the dashboard on an example with synthetic history. Your own data is not touched."""
     from coverage_core.outputs.exports import render_report
-    from coverage_core.review.meeting import Meeting
 
     warn(tr("Building the example: twelve weeks of synthetic history…"))
     with TemporaryDirectory(prefix="skillcov-demo-", ignore_cleanup_errors=True) as name:
         project = build_demo(Path(name))
         if no_dashboard:
-            deliver(render_report(Meeting(project, project.run()), "text", "skill"), None)
+            deliver(render_report(project.meeting(), "text", "skill"), None)
         else:
             from coverage_core.cli.dashboard import serve
 
-            serve(project.map_path, project.store.path, port, read_only=False)
+            serve(project.map_path, project.db_path, port, read_only=False)
 
 
 def build_demo(folder: Path) -> "Project":

@@ -11,8 +11,7 @@ from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 
 if TYPE_CHECKING:
-    from coverage_core.api import Project
-    from coverage_core.store.runs import Run
+    from coverage_core.api import Project, Run
 
 
 def ingest(
@@ -68,18 +67,16 @@ def open_run(
 ) -> "tuple[Project, Run]":
     """A stored run or, given FILES, those as the only run of a database in memory."""
     from coverage_core.api import Project
-    from coverage_core.store.runs import pick_run
 
     project = Project(map_path, db)
     if not files:
-        runs = project.runs()
-        chosen = pick_run(runs, run)
-        if not run and runs[-1].name != chosen.name:
+        chosen = project.run(run)
+        if not run and (newest := project.runs()[-1]).name != chosen.name:
             warn(
                 tr(
                     "Using {run}, because the newer run {newer} is partial.",
                     run=chosen.name,
-                    newer=runs[-1].name,
+                    newer=newest.name,
                 )
             )
         return project, chosen

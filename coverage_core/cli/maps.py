@@ -19,7 +19,6 @@ def check(
 ) -> None:
     """Validate the map, and show where it has drifted from the stored runs."""
     from coverage_core.api import Project
-    from coverage_core.review.map_health import rule_notes, usage_notes
     from coverage_core.skillmap.json_schema import schema_text
     from coverage_core.skillmap.model import SkillMap
 
@@ -37,13 +36,5 @@ def check(
             paths=len(skill_map.paths),
         )
     )
-    notes = list(rule_notes(skill_map))
-    if skill_map.draft:
-        notes.append(
-            tr("The map is a draft, and covers itself. Review it, then remove “draft: true”.")
-        )
-    if project.store.exists:
-        with project.store.reading() as connection:
-            notes += usage_notes(skill_map, connection)
-    for note in notes:
+    for note in project.map_notes():
         say(f"  - {note}")

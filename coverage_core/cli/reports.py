@@ -40,13 +40,12 @@ def report(
 ) -> None:
     """Report the latest run, a named one, or FILES directly with no database."""
     from coverage_core.outputs.exports import render_report
-    from coverage_core.review.meeting import Meeting
     from coverage_core.review.wording import warnings
 
     chosen = _format(format_, output)
     protect_inputs(output, map_path, db, [*(files or ()), baseline])
     project, stored = open_run(files, run, map_path, db, column, skip_bad)
-    meeting = Meeting(project, stored, baseline, layer)
+    meeting = project.meeting(stored, baseline, layer)
     deliver(render_report(meeting, chosen, per), output)
     for line in warnings(meeting.report) if chosen in ("json", "csv") else ():
         warn(line)
@@ -66,11 +65,11 @@ def gate(
     from coverage_core.api import Project
     from coverage_core.outputs.text import gate_text
     from coverage_core.review.history import newest_run
-    from coverage_core.review.meeting import Meeting
 
     if not files and not run and (newest := newest_run(Project(map_path, db).runs())):
         run = newest.name
-    meeting = Meeting(*open_run(files, run, map_path, db, column, skip_bad), baseline)
+    project, stored = open_run(files, run, map_path, db, column, skip_bad)
+    meeting = project.meeting(stored, baseline)
     meeting.verdict.require_decided()
     say(gate_text(meeting.report, meeting.verdict))
     if not meeting.verdict.passed:
@@ -109,9 +108,9 @@ def next_tests(
     from coverage_core.outputs.exports import render_table
     from coverage_core.outputs.review_tables import next_table
     from coverage_core.outputs.text import next_text
-    from coverage_core.review.meeting import Meeting
 
-    meeting = Meeting(*open_run(files, run, map_path, db))
+    project, stored = open_run(files, run, map_path, db)
+    meeting = project.meeting(stored)
     if format_ == "text":
         say(next_text(meeting, top, by == "demand"))
     else:
@@ -127,10 +126,9 @@ def demand(
 ) -> None:
     """Show what production asks for, and how much of that the tests prove."""
     from coverage_core.outputs.exports import render_demand
-    from coverage_core.review.meeting import Meeting
 
-    meeting = Meeting(*open_run(None, run, map_path, db))
-    deliver(render_demand(meeting.required_demand(), format_), None)
+    project, stored = open_run(None, run, map_path, db)
+    deliver(render_demand(project.demand(stored), format_), None)
 
 
 def _format(named: str | None, output: Path | None) -> str:

@@ -40,7 +40,7 @@ def review_pack(meeting: Meeting, with_history: bool) -> Pack:
         lines.append(tr("Changes are since {run}.", run=diff.old.name or tr("the baseline")))
         tables |= _diff_tables(diff)
     tables |= {"next": review_tables.next_table(meeting, _NEXT_TESTS)} | own
-    if with_history and meeting.project.store.path:
+    if with_history and meeting.project.db_path:
         tables["trend"] = review_tables.trend_table(meeting.trend)
     if with_history and meeting.demand:
         lines.append(phrases.demand_text(meeting.demand))

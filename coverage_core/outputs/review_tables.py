@@ -1,8 +1,8 @@
 """The tables that go beyond one report: next tests, changes, history and demand."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import tzinfo
 
-from coverage_core.api import Project
 from coverage_core.coverage.figures import points_text
 from coverage_core.coverage.metrics import RATES
 from coverage_core.language import tr
@@ -13,11 +13,11 @@ from coverage_core.review.demand import Demand
 from coverage_core.review.diff import Diff
 from coverage_core.review.history import Point
 from coverage_core.review.meeting import Meeting
-from coverage_core.store.runs import run_sizes
+from coverage_core.store.runs import Run
 
 
 def next_table(meeting: Meeting, most: int, by_demand: bool = False) -> Table:
-    ranking, assignments = meeting.next_tests(by_demand), meeting.assignments()
+    ranking, assignments = meeting.next_tests(by_demand), meeting.project.assignments()
     rows = []
     for gap in ranking.distinct(most):
         assigned = assignments.get(gap.target.tag)
@@ -133,14 +133,12 @@ def traffic_table(demand: Demand) -> Table:
     return make_table(tr("Production by week"), keys, rows)
 
 
-def runs_table(project: Project) -> Table:
-    runs = project.runs()
-    with project.store.reading() as db:
-        sizes = run_sizes(db)
+def runs_table(runs: Sequence[Run], sizes: Mapping[int, tuple[int, int]], zone: tzinfo) -> Table:
+    """List the runs. `sizes` has the numbers of trials and calls, by run id."""
     rows = [
         [
             run.name,
-            run.time.astimezone(project.zone).isoformat(" ", "seconds"),
+            run.time.astimezone(zone).isoformat(" ", "seconds"),
             *sizes.get(run.run_id, (0, 0)),
             len(run.sources),
             " ".join(f"{key}={value}" for key, value in run.labels.items()),

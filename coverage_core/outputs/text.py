@@ -123,7 +123,7 @@ def diff_text(diff: Diff) -> str:
 
 
 def next_text(meeting: Meeting, most: int, by_demand: bool) -> str:
-    ranking, assignments = meeting.next_tests(by_demand), meeting.assignments()
+    ranking, assignments = meeting.next_tests(by_demand), meeting.project.assignments()
     lines = []
     for number, gap in enumerate(ranking.distinct(most), 1):
         facts = [gain_text(gap)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from coverage_core.api import Project
+from coverage_core.api import Destination, Project, Run
 from coverage_core.coverage.report import Report
 from coverage_core.files import write_whole
 from coverage_core.ingest.formats import portable
@@ -20,8 +20,6 @@ from coverage_core.records import RunInfo, Trace, Trial
 from coverage_core.review.gate import judge_gate
 from coverage_core.review.wording import some
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.ingesting import Destination, masker_for
-from coverage_core.store.runs import Run
 from coverage_core.testnames import canonical
 
 
@@ -38,7 +36,7 @@ class Conclusion:
             self.lines.append(tr("No test ran, so nothing was stored."))
             return 2 if self._options.gate else 0
         if out:
-            masker = masker_for(self._project.store, self._map)
+            masker = self._project.masker
             write_whole(out, portable.portable_file(info, records, masker))
             self.lines.append(tr("Wrote {file}", file=out))
             if self._map is None:

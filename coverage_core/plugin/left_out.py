@@ -46,15 +46,12 @@ def left_out_test(config: pytest.Config, options: Options) -> str | None:
 def _last_complete_run(db: Path) -> list[str]:
     """List its tests. A database that cannot be read is reported when the run is stored."""
     from coverage_core.api import Project
-    from coverage_core.store.sql import run_query
 
     with suppress(SkillcovError):
         project = Project(db=db)
         for run in reversed(project.runs()):
             if not run.partial and any(source.trials for source in run.sources):
-                name = run.name.replace("'", "''")
-                query = f"SELECT DISTINCT test_id FROM trials WHERE run = '{name}'"
-                return [row[0] for row in run_query(project.store, query)[1]]
+                return project.test_ids(run)
     return []
 
 

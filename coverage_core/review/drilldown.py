@@ -1,22 +1,16 @@
 """From a skill down to one trial's calls, and where two trials part ways."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
-from msgspec import structs
-
 from coverage_core.coverage.report import Role, TargetReport, TestEvidence
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
-from coverage_core.records import Call, Trace
-from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.database import Store
-from coverage_core.store.facts import by_test
-from coverage_core.store.results import Result, load_results
-from coverage_core.store.traces import load_traces
+from coverage_core.records import Call
+from coverage_core.store.results import Result
 from coverage_core.testnames import canonical
 
 Difference = Literal["tool", "arguments", "status", "result"]
@@ -45,10 +39,10 @@ def telling_trial(target: TargetReport, test: TestEvidence) -> int:
     return next(by_role, min(test.trials))
 
 
-def trials_of(store: Store, run_id: int, test_id: str, trace_id: str | None = None) -> list[Result]:
-    """A test's trials in order, however its id is spelled; a trace tells namesakes apart."""
-    with store.reading() as db:
-        tests = by_test(load_results(db, run_id))
+def trials_named(
+    tests: Mapping[str, list[Result]], test_id: str, trace_id: str | None = None
+) -> list[Result]:
+    """Find a test's trials, however its id is spelled. A trace tells namesakes apart."""
     if test_id in tests:
         return tests[test_id]
     wanted = canonical(test_id)
@@ -69,18 +63,6 @@ def pick_trial(
     raise SkillcovError(
         tr("{test} has no trial {number} in this run.", test=trials[0].test_id, number=number)
     )
-
-
-def traces_of(
-    store: Store, run_id: int, trace_ids: Sequence[str], skill_map: SkillMap
-) -> list[Trace]:
-    """Return whole traces, in which the calls have the status that the map gives them."""
-    if not trace_ids:
-        return []
-    with store.reading() as db:
-        found = load_traces(db, run_id, trace_ids)
-    traces = (found[trace_id] for trace_id in trace_ids if trace_id in found)
-    return [structs.replace(t, calls=skill_map.with_failures(t.calls)) for t in traces]
 
 
 def pair_calls(old: Sequence[Call], new: Sequence[Call]) -> list[CallPair]:

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from fractions import Fraction
 from itertools import pairwise
 
-from coverage_core.coverage.report import STATES, SkillReport, State
+from coverage_core.coverage.report import STATES, Metric, Metrics, SkillReport, State
 from coverage_core.review.history import Point
 
 GAPS, AT_RISK = "gaps", "at-risk"  # filters beside the seven states
@@ -66,3 +67,10 @@ def state_histories(points: Sequence[Point]) -> dict[str, list[State | None]]:
         return next((count for count, (now, before) in steps if now != before), len(points))
 
     return {skill: histories[skill] for skill in sorted(skills, key=unchanged_for)}
+
+
+def movement(before: Metrics | None, after: Metrics, rate: str) -> Fraction | None:
+    """Return how many percentage points a rate moved, or None unless both periods have data."""
+    old: Metric | None = getattr(before, rate, None)
+    new: Metric = getattr(after, rate)
+    return None if old is None or old.value is None or new.value is None else new.value - old.value

@@ -2,33 +2,49 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
-from msgspec import Struct, convert
+from msgspec import Struct
 
-from coverage_core.api import Project
 from coverage_core.coverage.report import Report
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
-from coverage_core.review.demand import Demand, measure_demand
+from coverage_core.review.demand import Demand
 from coverage_core.review.diff import Diff
 from coverage_core.review.gate import Verdict, judge_gate
 from coverage_core.review.history import Point, previous_run
 from coverage_core.review.next_tests import NextTests
-from coverage_core.store.notes import read_notes, write_note
 from coverage_core.store.runs import Run
-
-_ASSIGNMENTS = "gaps"
 
 
 class GapAssignment(Struct, frozen=True):
+    """Who will close a gap."""
+
     assignee: str = ""
     note: str = ""
 
 
+class MeetingSource(Protocol):
+    """What a meeting asks of its project."""
+
+    @property
+    def db_path(self) -> Path | None: ...
+    def runs(self) -> list[Run]: ...
+    def report(self, run: Run, *, layer: str | None) -> Report: ...
+    def find(self, name: str | Path) -> Run | Report: ...
+    def baseline(self, name: str | Path) -> Report: ...
+    def changes_since(self, old: Run | Report, new: Report) -> Diff: ...
+    def trend(self, *, weekly: bool) -> list[Point]: ...
+    def demand_for(self, report: Report) -> Demand | None: ...
+    def assignments(self) -> dict[str, GapAssignment]: ...
+
+
 class Meeting:
+    """The report of one run, with its verdict, changes, trend, demand and next tests."""
+
     def __init__(
         self,
-        project: Project,
+        project: MeetingSource,
         run: Run,
         baseline: str | Path | None = None,
         layer: str | None = None,
@@ -64,7 +80,7 @@ class Meeting:
     @cached_property
     def demand(self) -> Demand | None:
         """None without production traces."""
-        return measure_demand(self.project.store, self.report)
+        return self.project.demand_for(self.report)
 
     def required_demand(self) -> Demand:
         if self.demand is None:
@@ -81,11 +97,3 @@ class Meeting:
     @cached_property
     def _next_by_gain(self) -> NextTests:
         return NextTests(self.report)
-
-    def assignments(self) -> dict[str, GapAssignment]:
-        """By the gap's tag. They belong to the gap, not the run, so they last from week to week."""
-        return convert(read_notes(self.project.store, _ASSIGNMENTS), dict[str, GapAssignment])
-
-    def assign(self, tag: str, assignee: str, note: str) -> None:
-        assignment = GapAssignment(assignee.strip(), self.report.map.masker.text(note.strip()))
-        write_note(self.project.store, _ASSIGNMENTS, tag, assignment if assignee or note else None)

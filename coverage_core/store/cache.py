@@ -1,12 +1,17 @@
-"""Keeps small computed values beside the database, so that history is not computed twice."""
+"""The two caches: one in memory for a project's life, and one on disk beside the database.
+
+Neither is ever told to forget. A key names all that its value depends on, so a change makes a
+new key.
+"""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import TypeVar
+from threading import Lock
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -14,6 +19,30 @@ from coverage_core.files import write_whole
 from coverage_core.store.database import Store
 
 Value = TypeVar("Value")
+
+
+class MemoryCache:
+    """Keeps the values that were last used. Threads that want the same one compute it once."""
+
+    def __init__(self, size: int = 24) -> None:
+        self._slot = lru_cache(size)(lambda key: (Lock(), list[Any]()))
+
+    def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        lock, found = self._slot(key)
+        with lock:
+            if not found:
+                found.append(compute())
+        value: Value = found[0]
+        return value
+
+
+def file_stamp(path: Path) -> tuple[int, int] | None:
+    """Return something that changes whenever the file does."""
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_mtime_ns, found.st_size
 
 
 def cached(store: Store, key: str, kind: type[Value], compute: Callable[[], Value]) -> Value:

@@ -16,8 +16,10 @@ def tools_used(db: Connection) -> list[str]:
     return [tool for (tool,) in stream(db, "SELECT DISTINCT tool FROM stored_calls ORDER BY 1")]
 
 
-def test_ids(db: Connection) -> list[str]:
-    return [test_id for (test_id,) in stream(db, "SELECT DISTINCT test_id FROM stored_trials")]
+def test_ids(db: Connection, run_id: int | None = None) -> list[str]:
+    """List the tests of one run, or of all."""
+    query = "SELECT DISTINCT test_id FROM stored_trials WHERE run_id = coalesce(?, run_id)"
+    return [test_id for (test_id,) in db.execute(query, [run_id]).fetchall()]
 
 
 def tags_used(db: Connection) -> set[str]:

@@ -10,7 +10,7 @@ from coverage_core.records import Trace
 from coverage_core.skillmap.contracts import Contracts
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.skillmap.schemas import Problem
-from coverage_core.store.database import Connection, Store
+from coverage_core.store.database import Connection
 from coverage_core.store.results import load_results
 from coverage_core.store.traces import list_traces, load_traces
 
@@ -40,29 +40,24 @@ class _Tally:
         ]
 
 
-def find_breaches(store: Store, run_id: int, skill_map: SkillMap) -> Breaches:
+def find_breaches(db: Connection, run_id: int, skill_map: SkillMap) -> Breaches:
     """The most frequent first, each with a trace to look at. A reply is listed under its skill."""
     contracts, tally = Contracts(skill_map), _Tally()
-    with store.reading() as db:
-        results = load_results(db, run_id)
-        tags = {t: r.tags + r.trace_tags for r in results for t in r.traces}
-        skipped = {t for r in results if r.outcome == "skipped" for t in r.traces}
-        for trace in _traces(db, run_id, skipped):
-            for call in (call for call in trace.calls if call.tool in skill_map.contracts):
-                tally.checked[call.tool, False] += 1
-                breaches = list(contracts.breaches(call))
-                for side in {breach.side for breach in breaches}:
-                    tally.add(
-                        call.tool, side, (b.problem for b in breaches if b.side == side), trace
-                    )
-            schemas = contracts.reply_schemas(tags.get(trace.trace_id, trace.tags))
-            if schemas and trace.reply is not None:
-                found = {
-                    skill: schema.problems_in(trace.reply) for skill, schema in schemas.items()
-                }
-                skill = min(found, key=lambda skill: len(found[skill]))
-                tally.checked[skill, True] += 1
-                tally.add(skill, "reply", found[skill], trace)
+    results = load_results(db, run_id)
+    tags = {t: r.tags + r.trace_tags for r in results for t in r.traces}
+    skipped = {t for r in results if r.outcome == "skipped" for t in r.traces}
+    for trace in _traces(db, run_id, skipped):
+        for call in (call for call in trace.calls if call.tool in skill_map.contracts):
+            tally.checked[call.tool, False] += 1
+            breaches = list(contracts.breaches(call))
+            for side in {breach.side for breach in breaches}:
+                tally.add(call.tool, side, (b.problem for b in breaches if b.side == side), trace)
+        schemas = contracts.reply_schemas(tags.get(trace.trace_id, trace.tags))
+        if schemas and trace.reply is not None:
+            found = {skill: schema.problems_in(trace.reply) for skill, schema in schemas.items()}
+            skill = min(found, key=lambda skill: len(found[skill]))
+            tally.checked[skill, True] += 1
+            tally.add(skill, "reply", found[skill], trace)
     keys = "tool part field breaches checked detail trace_id"
     return Breaches(make_table(tr("Contract breaches"), keys, tally.rows()), tally.checked.total())
 

@@ -89,7 +89,7 @@ class CommandAgent:
 
     def logged(self, output: bytes, workdir: Path, skill_map: SkillMap) -> list[Trace]:
         """Empty if there is no log, and so no telling which tools were called."""
-        from coverage_core.tasks.logs import traces_in
+        from coverage_core.store.logs import traces_in
 
         if self.log:
             files = sorted(workdir.glob(self.log))

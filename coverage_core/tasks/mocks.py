@@ -171,7 +171,7 @@ def _text(value: Any) -> str:
 
 
 def _trace_in(log: Path, trace_id: str | None) -> Trace:
-    from coverage_core.tasks.logs import traces_in
+    from coverage_core.store.logs import traces_in
 
     traces = traces_in([log], None)
     if trace_id is None and len(traces) == 1:

@@ -13,7 +13,7 @@ from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.ingest.source import Reading, Source
 from coverage_core.language import tr
 from coverage_core.records import RunInfo, Trace, Trial
-from coverage_core.store.database import Store
+from coverage_core.store.database import Connection
 from coverage_core.store.results import Result, load_results
 from coverage_core.store.runs import Run
 from coverage_core.store.traces import load_traces
@@ -37,9 +37,8 @@ class Graded(NamedTuple):
     verdict: TaskVerdict
 
 
-def recorded_trials(store: Store, run: Run) -> list[Recorded]:
-    with store.reading() as db:
-        results, traces = load_results(db, run.run_id), load_traces(db, run.run_id)
+def recorded_trials(db: Connection, run: Run) -> list[Recorded]:
+    results, traces = load_results(db, run.run_id), load_traces(db, run.run_id)
     found = [
         Recorded(r.test_id, r.number, _joined([traces[part] for part in r.traces]), r)
         for r in results
@@ -125,20 +124,19 @@ def as_reading(graded: Sequence[Graded], ungraded: Sequence[Script], source: Run
     return Reading(Source("skillcov grade", Path()), "skillcov", uuid4().hex, once)
 
 
-def find_trace(store: Store, run_ids: Sequence[int], name: str) -> Trace:
+def find_trace(db: Connection, run_ids: Sequence[int], name: str) -> Trace:
     """By its id, or by its test's: then that of the first trial that did not pass."""
-    with store.reading() as db:
-        for run_id in run_ids:
-            results = [
-                result
-                for result in load_results(db, run_id)
-                if name in result.traces
-                or (result.traces and canonical(result.test_id) == canonical(name))
-            ]
-            worst = min(results, key=lambda r: (r.outcome == "passed", r.number), default=None)
-            ids = worst.traces if worst else [name]
-            if trace := _joined(list(load_traces(db, run_id, ids).values())):
-                return structs.replace(trace, tags=trace.tags + (worst.tags if worst else []))
+    for run_id in run_ids:
+        results = [
+            result
+            for result in load_results(db, run_id)
+            if name in result.traces
+            or (result.traces and canonical(result.test_id) == canonical(name))
+        ]
+        worst = min(results, key=lambda r: (r.outcome == "passed", r.number), default=None)
+        ids = worst.traces if worst else [name]
+        if trace := _joined(list(load_traces(db, run_id, ids).values())):
+            return structs.replace(trace, tags=trace.tags + (worst.tags if worst else []))
     raise SkillcovError(
         tr(
             "No trace or test is named “{name}”. To list them: skillcov sql “SELECT trace_id, "

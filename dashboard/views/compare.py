@@ -5,23 +5,25 @@ from collections.abc import Sequence
 import streamlit as st
 from markupsafe import Markup
 
-from coverage_core.coverage.figures import FIGURES
-from coverage_core.language import tr
-from coverage_core.outputs import phrases, review_tables
-from coverage_core.records import Trace
-from coverage_core.review import wording
-from coverage_core.review.diff import Diff
-from coverage_core.review.drilldown import (
+from coverage_core.api import Result, Run
+from coverage_core.api.display import (
+    figure_changes_table,
+    map_edits_table,
+    phrases,
+    test_changes_table,
+    wording,
+)
+from coverage_core.api.results import (
+    FIGURES,
+    Diff,
     Difference,
+    Trace,
     first_difference,
     pair_calls,
     pick_trial,
-    traces_of,
-    trials_of,
+    previous_run,
 )
-from coverage_core.review.history import previous_run
-from coverage_core.store.results import Result
-from coverage_core.store.runs import Run, pick_run
+from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables, traces
@@ -36,7 +38,7 @@ _TRIALS = ("trial", "old_trial", "calls")
 def show(view: View) -> None:
     new = view.run
     if name := address.get("old"):
-        old = pick_run(view.runs, name)
+        old = view.run_named(name)
     else:
         old = previous_run(view.runs, new) or new
     diff = view.diff(old, new)
@@ -77,14 +79,14 @@ def _runs(view: View, diff: Diff) -> None:
         cards = [change_card(view, diff, group) for group in listed]
         with column:
             markup.show(section(title, len(changes)), cards or muted(tr("Nothing.")), pager)
-    tests = review_tables.test_changes_table(diff)
+    tests = test_changes_table(diff)
     if tests.rows:
         links = {"test_id": lambda row: comparison(diff, test=tests.rows[row][0])}
         markup.show(section(tests.title, len(tests.rows)), tables.table(tests, links, page="tests"))
     if diff.map_edits:
         edits, figures = (
-            review_tables.map_edits_table(diff),
-            review_tables.figure_changes_table(diff),
+            map_edits_table(diff),
+            figure_changes_table(diff),
         )
         markup.show(
             section(edits.title, len(edits.rows)),
@@ -95,12 +97,13 @@ def _runs(view: View, diff: Diff) -> None:
 
 
 def _side_by_side(view: View, old: Run, new: Run, test: str) -> None:
-    store = view.project.store
     scores = [view.project.report(run, as_measured=True).pass_score for run in (old, new)]
-    before, after = (trials_of(store, run.run_id, test) for run in (old, new))
+    before, after = (view.project.trials(run.run_id, test) for run in (old, new))
     if after and not before:
         moves = view.project.diff(old, new).moved_tests.items()
-        before = trials_of(store, old.run_id, next((was for was, to in moves if to == test), test))
+        before = view.project.trials(
+            old.run_id, next((was for was, to in moves if to == test), test)
+        )
     now = pick_trial(after, address.number("trial"), scores[1]) if after else None
     # Of the old trials, one that ended the other way explains the most.
     passing = not now or now.standing(scores[1]) != "passed"
@@ -131,7 +134,7 @@ def _side(
         traces.trial_chips(trials, trial, pass_score, lambda n: address.here(**{choice: n})),
         traces.trial_summary(trial, pass_score),
     ]
-    return head, traces_of(view.project.store, run.run_id, trial.traces, view.project.skill_map)
+    return head, view.project.traces(run.run_id, trial.traces)
 
 
 def _calls(view: View, old: Sequence[Trace], new: Sequence[Trace]) -> list[Markup | None]:

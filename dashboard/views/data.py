@@ -6,13 +6,11 @@ from datetime import datetime
 import streamlit as st
 from markupsafe import Markup
 
+from coverage_core.api import SourceFile
+from coverage_core.api.display import Table, runs_table, wording
+from coverage_core.api.results import rule_notes
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.language import tr
-from coverage_core.outputs.review_tables import runs_table
-from coverage_core.outputs.table import Table
-from coverage_core.review import wording
-from coverage_core.review.map_health import rule_notes
-from coverage_core.store.runs import SourceFile
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables, uploading
@@ -21,7 +19,7 @@ from dashboard.widgets.markup import bullets, folded, muted, notice, section, ta
 
 def show(view: View) -> None:
     project = view.project
-    where = tr("Map {map} · database {db}", map=project.map_path, db=project.store.path)
+    where = tr("Map {map} · database {db}", map=project.map_path, db=project.db_path)
     controls.heading(tr("Data"), where)
     if not view.read_only:
         uploading.show_uploads(view)
@@ -35,7 +33,8 @@ def _stored(view: View) -> None:
     if view.project.optional_map is None and not view.runs:
         markup.show(muted(tr("No run is stored yet")))
     if view.runs:
-        runs = view.remembered(("runs table",), lambda: runs_table(view.project))
+        sizes = view.remembered(("run sizes",), view.project.run_sizes)
+        runs = runs_table(view.runs, sizes, view.project.zone)
         newest_first = Table(runs.title, runs.keys, runs.rows[::-1])
         links = {"run": lambda row: address.here(run=newest_first.rows[row][0])}
         markup.show(section(runs.title, len(runs.rows)), tables.table(newest_first, links, size=6))

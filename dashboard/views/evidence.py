@@ -4,22 +4,21 @@ import streamlit as st
 from markupsafe import Markup
 from msgspec import structs
 
-from coverage_core.coverage.report import Role, SkillReport, TargetReport, TestEvidence
-from coverage_core.errors import SkillcovError, did_you_mean
-from coverage_core.language import tr
-from coverage_core.outputs.phrases import gain_text
-from coverage_core.records import Trace
-from coverage_core.review import wording
-from coverage_core.review.drilldown import (
+from coverage_core.api import PRODUCTION, Result
+from coverage_core.api.display import gain_text, wording
+from coverage_core.api.results import (
+    Role,
+    SkillReport,
+    TargetReport,
+    TestEvidence,
+    Trace,
     pick_trial,
+    task_from_trace,
     telling_tests,
     telling_trial,
-    traces_of,
-    trials_of,
 )
-from coverage_core.store.results import Result
-from coverage_core.store.runs import PRODUCTION
-from coverage_core.tasks.regression import task_from_trace
+from coverage_core.errors import SkillcovError, did_you_mean
+from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, traces
@@ -65,7 +64,7 @@ def _option(target: TargetReport) -> str:
 def _target(view: View, target: TargetReport, targets: dict[str, TargetReport]) -> None:
     skill = targets[target.tag.partition("/")[0]]
     family = [skill, *skill.scenarios] if isinstance(skill, SkillReport) and skill.scenarios else []
-    assignment = None if target.verified else view.meeting.assignments().get(target.tag)
+    assignment = None if target.verified else view.project.assignments().get(target.tag)
     about = [skill.priority, skill.owner] if isinstance(skill, SkillReport) else []
     strength = [wording.pass_rate_text(target), target.proof and wording.proof_name(target.proof)]
     with st.container(horizontal=True, vertical_alignment="center", border=True, wrap=False):
@@ -165,8 +164,8 @@ def _traces_without_result(target: TargetReport) -> Markup | None:
 
 
 def _trial(view: View, test_id: str, number: int | None) -> None:
-    store, run, pass_score = view.project.store, view.run, view.report.pass_score
-    trials = trials_of(store, run.run_id, test_id, address.get("trace"))
+    run, pass_score = view.run, view.report.pass_score
+    trials = view.project.trials(run.run_id, test_id, address.get("trace"))
     if not trials:
         raise SkillcovError(tr("The run {run} has no test {test}.", run=run.name, test=test_id))
     trial = pick_trial(trials, number, pass_score)
@@ -180,13 +179,13 @@ def _trial(view: View, test_id: str, number: int | None) -> None:
         ),
         traces.trial_summary(trial, pass_score),
     )
-    for trace in traces_of(store, run.run_id, trial.traces, view.report.map):
+    for trace in view.project.traces(run.run_id, trial.traces):
         _trace(view, trace, trial)
 
 
 def _lone_trace(view: View, trace_id: str) -> None:
     run_id = PRODUCTION if address.get("production") else view.run.run_id
-    found = traces_of(view.project.store, run_id, [trace_id], view.report.map)
+    found = view.project.traces(run_id, [trace_id])
     if not found:
         raise SkillcovError(
             tr("The trace {trace} is not stored. It may have been deleted.", trace=trace_id)

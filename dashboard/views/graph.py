@@ -7,11 +7,9 @@ import streamlit as st
 from rich.console import Console
 from rich.text import Text
 
-from coverage_core.coverage.report import SkillReport
+from coverage_core.api.display import wording
+from coverage_core.api.results import Skill, SkillReport, linked_skills, neighbourhood, risk_causes
 from coverage_core.language import tr
-from coverage_core.review import wording
-from coverage_core.review.skill_graph import linked_skills, neighbourhood, risk_causes
-from coverage_core.skillmap.model import Skill
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables

@@ -5,13 +5,18 @@ from collections.abc import Sequence
 import streamlit as st
 from markupsafe import Markup
 
-from coverage_core.coverage.figures import figure_text
-from coverage_core.coverage.report import STATES, SkillReport, TargetReport
+from coverage_core.api.display import figure_text, paths_table, verified_count_text, wording
+from coverage_core.api.results import (
+    AT_RISK,
+    GAPS,
+    STATES,
+    SkillReport,
+    TargetReport,
+    filter_skills,
+    gaps_first,
+    scenario_columns,
+)
 from coverage_core.language import tr
-from coverage_core.outputs.phrases import verified_count_text
-from coverage_core.outputs.report_tables import paths_table
-from coverage_core.review import wording
-from coverage_core.review.matrix import AT_RISK, GAPS, filter_skills, gaps_first, scenario_columns
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables
 from dashboard.widgets.files import report_files

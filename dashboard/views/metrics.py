@@ -7,17 +7,25 @@ import streamlit as st
 from markupsafe import Markup
 from streamlit.delta_generator import DeltaGenerator
 
-from coverage_core.coverage.figures import percent_text, points_text
-from coverage_core.coverage.metrics import MOST_CASES, RATES
-from coverage_core.coverage.report import Case, Metric, Metrics
+from coverage_core.api import PRODUCTION
+from coverage_core.api.display import (
+    percent_text,
+    points_text,
+    render_report,
+    render_table,
+    traffic_table,
+    wording,
+)
+from coverage_core.api.results import (
+    MOST_CASES,
+    RATES,
+    Case,
+    Metric,
+    Metrics,
+    movement,
+    previous_run,
+)
 from coverage_core.language import tr
-from coverage_core.outputs.exports import render_report, render_table
-from coverage_core.outputs.review_tables import traffic_table
-from coverage_core.review import wording
-from coverage_core.review.drilldown import traces_of
-from coverage_core.review.history import previous_run
-from coverage_core.review.movements import movement
-from coverage_core.store.runs import PRODUCTION
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import charts, controls, markup, tables
@@ -164,9 +172,7 @@ def _cases(view: View, name: str, metric: Metric, production: bool) -> Markup:
     count = len(metric.behind)
     cases, pager = controls.paged(metric.behind, 10)
     ids = [case.trace_id for case in cases if case.trace_id]
-    found = traces_of(
-        view.project.store, PRODUCTION if production else view.run.run_id, ids, view.report.map
-    )
+    found = view.project.traces(PRODUCTION if production else view.run.run_id, ids)
     queries = {trace.trace_id: next(iter(trace.turns), "") for trace in found}
     rows = [
         [_case_link(view, case, production), tag("div.clipped", queries.get(case.trace_id or ""))]

@@ -3,14 +3,16 @@
 import streamlit as st
 from markupsafe import Markup
 
-from coverage_core.coverage.figures import FIGURES, figure_text, percent_text
-from coverage_core.coverage.report import SkillReport
+from coverage_core.api.display import figure_text, percent_text, phrases, wording
+from coverage_core.api.results import (
+    FIGURES,
+    Gap,
+    GapAssignment,
+    NextTests,
+    SkillReport,
+    gaps_first,
+)
 from coverage_core.language import tr
-from coverage_core.outputs import phrases
-from coverage_core.review import wording
-from coverage_core.review.matrix import gaps_first
-from coverage_core.review.meeting import GapAssignment
-from coverage_core.review.next_tests import Gap, NextTests
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables
@@ -53,7 +55,7 @@ def show(view: View) -> None:
         _gate(view),
         notice("warn", warnings) if warnings else None,
     )
-    assignments = view.meeting.assignments()
+    assignments = view.project.assignments()
     left, right = st.columns(2, gap="medium")
     with left:
         _changes(view)

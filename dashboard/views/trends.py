@@ -8,14 +8,9 @@ from functools import partial
 import streamlit as st
 from markupsafe import Markup
 
-from coverage_core.coverage.figures import FIGURES
+from coverage_core.api.display import figure_change_text, render_table, trend_table, wording
+from coverage_core.api.results import FIGURES, Point, state_histories, trend_runs
 from coverage_core.language import tr
-from coverage_core.outputs.exports import render_table
-from coverage_core.outputs.phrases import figure_change_text
-from coverage_core.outputs.review_tables import trend_table
-from coverage_core.review import wording
-from coverage_core.review.history import Point, trend_runs
-from coverage_core.review.matrix import state_histories
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import charts, controls, markup

@@ -10,7 +10,7 @@ from dashboard.widgets.markup import link, muted, section
 
 
 def show(view: View) -> None:
-    where = tr("The database is {file}.", file=view.project.store.path)
+    where = tr("The database is {file}.", file=view.project.db_path)
     controls.heading(tr("No run is stored yet"), where)
     if view.project.optional_map is None:
         markup.show(

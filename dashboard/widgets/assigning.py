@@ -3,8 +3,8 @@
 import streamlit as st
 from markupsafe import Markup
 
+from coverage_core.api.results import GapAssignment
 from coverage_core.language import tr
-from coverage_core.review.meeting import GapAssignment
 from dashboard.view import View
 from dashboard.widgets.markup import tag
 
@@ -26,5 +26,5 @@ def assign_button(view: View, gap: str, assignment: GapAssignment | None) -> Non
         assignee = st.text_input(tr("Assignee"), known.assignee, max_chars=100)
         note = st.text_input(tr("Note"), known.note, max_chars=1000)
         if st.form_submit_button(tr("Save"), type="primary"):
-            view.meeting.assign(gap, assignee.strip(), note.strip())
+            view.project.assign(gap, assignee.strip(), note.strip())
             st.rerun()

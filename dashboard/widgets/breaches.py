@@ -4,9 +4,8 @@ from functools import partial
 
 import streamlit as st
 
+from coverage_core.api import PRODUCTION
 from coverage_core.language import tr
-from coverage_core.store.runs import PRODUCTION
-from coverage_core.tasks.breaches import find_breaches
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables
 from dashboard.widgets.markup import muted, notice
@@ -27,7 +26,7 @@ def show_breaches(view: View) -> None:
     )
     run_id = PRODUCTION if production else view.run.run_id
     with st.spinner(tr("Reading…")):
-        find = partial(find_breaches, view.project.store, run_id, skill_map)
+        find = partial(view.project.breaches, run_id)
         table, checked = view.remembered(("breaches", run_id), find)
     if not table.rows:
         none = tr("No breach. Calls and replies checked: {count:,}.", count=checked)

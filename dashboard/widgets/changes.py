@@ -5,11 +5,9 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from coverage_core.api.display import certainty_text, state_or_absent
+from coverage_core.api.results import ChangeCause, Diff, MapEdit, TargetChange
 from coverage_core.language import tr
-from coverage_core.outputs.phrases import state_or_absent
-from coverage_core.review.causes import ChangeCause, certainty_text
-from coverage_core.review.diff import Diff, TargetChange
-from coverage_core.review.map_edits import MapEdit
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets.markup import badge, bullets, folded, link, muted, named, tag

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import streamlit as st
 from markupsafe import Markup
 
+from coverage_core.api import Run
 from coverage_core.language import current_language, tr
-from coverage_core.store.runs import Run
 from dashboard import address
 from dashboard.widgets.markup import link, show, tag
 

@@ -6,13 +6,9 @@ from fractions import Fraction
 import streamlit as st
 from markupsafe import Markup
 
-from coverage_core.coverage.figures import points_text, shown_ks
-from coverage_core.coverage.report import SkillReport, TestTotals
+from coverage_core.api.display import Percent, points_text, state_label
+from coverage_core.api.results import FigureChange, SkillReport, TestTotals, shown_ks, state_counts
 from coverage_core.language import tr
-from coverage_core.outputs.table import Percent
-from coverage_core.review.diff import FigureChange
-from coverage_core.review.matrix import state_counts
-from coverage_core.review.wording import state_label
 from dashboard.widgets.markup import colour_of, tag
 from dashboard.widgets.tables import grid
 

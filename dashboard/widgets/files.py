@@ -2,10 +2,9 @@
 
 from functools import partial
 
+from coverage_core.api.display import render_diff, render_report
+from coverage_core.api.results import Diff, Meeting
 from coverage_core.language import tr
-from coverage_core.outputs.exports import render_diff, render_report
-from coverage_core.review.diff import Diff
-from coverage_core.review.meeting import Meeting
 from dashboard.widgets.controls import Files
 
 

@@ -2,18 +2,16 @@
 
 import streamlit as st
 
-from coverage_core.coverage.figures import FIGURES, figure_text
+from coverage_core.api.display import Percent, figure_text, wording
+from coverage_core.api.results import FIGURES
 from coverage_core.language import tr
-from coverage_core.outputs.table import Percent
-from coverage_core.review import wording
-from coverage_core.review.movements import layer_coverage
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables
 from dashboard.widgets.markup import muted, named, section, square, tag
 
 
 def show_layers(view: View) -> None:
-    report, by_layer = view.report, layer_coverage(view.project, view.run)
+    report, by_layer = view.report, view.project.layer_coverage(view.run)
     if not by_layer:
         markup.show(muted(tr("No test of this run states its layer: unit, integration or e2e.")))
         st.code('@pytest.mark.skill("S2", layer="unit")', language="python")

@@ -10,8 +10,8 @@ from typing import Literal
 import streamlit as st
 from markupsafe import Markup, escape
 
-from coverage_core.coverage.report import State
-from coverage_core.review.wording import COLOURS, SYMBOLS, Named, state_label, state_name, title
+from coverage_core.api.display import COLOURS, SYMBOLS, Named, state_label, state_name, title
+from coverage_core.api.results import State
 
 Tone = Literal["good", "bad", "warn", "info"]
 

@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 import plotly.graph_objects as go
 
-from coverage_core.coverage.figures import percent_text
-from coverage_core.coverage.metrics import CAUSES
-from coverage_core.coverage.report import Metric, Metrics
-from coverage_core.review import wording
+from coverage_core.api.display import percent_text, wording
+from coverage_core.api.results import CAUSES, Metric, Metrics
 from dashboard.widgets import charts
 
 CAUSE_COLOURS = dict(zip(CAUSES, charts.PALETTE, strict=True))

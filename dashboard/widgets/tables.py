@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from markupsafe import Markup
 
-from coverage_core.outputs.table import Percent, StateCell, Table, text_of
+from coverage_core.api.display import Percent, StateCell, Table, text_of
 from dashboard.widgets.controls import paged
 from dashboard.widgets.markup import badge, link, tag
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 import msgspec
 from markupsafe import Markup
 
+from coverage_core.api import Result
+from coverage_core.api.display import cause_name, layer_name
+from coverage_core.api.results import Call, Trace
 from coverage_core.language import tr
-from coverage_core.records import Call, Trace
-from coverage_core.review.wording import cause_name, layer_name
-from coverage_core.store.results import Result
 from dashboard.widgets.markup import folded, muted, notice, tag
 from dashboard.widgets.tables import grid
 

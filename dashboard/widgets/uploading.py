@@ -3,12 +3,11 @@
 import streamlit as st
 from markupsafe import Markup
 
+from coverage_core.api import Destination, NewMap, Upload
+from coverage_core.api.display import file_lines, note_lines, outcome_lines
+from coverage_core.api.results import map_edits
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
-from coverage_core.outputs.ingests import file_lines, note_lines, outcome_lines
-from coverage_core.review.map_edits import map_edits
-from coverage_core.review.uploads import NewMap, Upload, check_map, ingest_uploads, replace_map
-from coverage_core.store.ingesting import Destination
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import markup
@@ -56,7 +55,7 @@ def _logs(view: View, round_: int) -> None:
             return
     to = Destination(None if production else run.strip() or None, production)
     with st.spinner(tr("Reading…")):
-        stored = ingest_uploads(view.project, [Upload(f.name, f.getvalue()) for f in files], to)
+        stored = view.project.ingest_uploads([Upload(f.name, f.getvalue()) for f in files], to)
     lines = [*outcome_lines(stored), *file_lines(stored), *note_lines(stored)]
     href = address.to(address.HOME, run=stored.run.name) if stored.run else address.to("demand")
     _finish(notice("good", [tag("p", line) for line in lines], link(tr("Have a look"), href)))
@@ -66,11 +65,11 @@ def _map(view: View, round_: int) -> None:
     file = st.file_uploader(tr("Upload a skill map (YAML or a spreadsheet)"), key=f"map-{round_}")
     if file is None:
         return
-    new = check_map(view.project, Upload(file.name, file.getvalue()))
+    new = view.project.check_map(Upload(file.name, file.getvalue()))
     valid = tr("The map is valid. Active skills: {count}.", count=len(new.map.active))
     markup.show(notice("info", valid, _edits(view, new)))
     if st.button(tr("Use this map"), type="primary"):
-        kept = replace_map(view.project, new)
+        kept = view.project.replace_map(new)
         wrote = tag("p", tr("Wrote {file}", file=view.project.map_path))
         _finish(
             notice(

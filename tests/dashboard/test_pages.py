@@ -5,7 +5,6 @@ import pytest
 
 from coverage_core import Project
 from coverage_core.coverage.figures import FIGURES, figure_text
-from coverage_core.review.meeting import Meeting
 from coverage_core.settings import bundled
 
 BROKEN_TEST = "tests/test_hotels.py::test_under_a_price"
@@ -171,7 +170,7 @@ def test_a_contract_breach_leads_to_its_trace(store_run, draw):
 
 
 def test_demand_puts_what_is_used_but_not_verified_on_top(demo, draw):
-    demand = Meeting(demo, demo.run()).demand
+    demand = demo.meeting().demand
     most_used_gap = next(skill for skill in demand.skills if skill.state != "verified")
     page = draw(f"demand?skill={most_used_gap.id}")
     assert f"Much used, not verified {most_used_gap.name}" in page.text

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from coverage_core import Project
 from coverage_core.records import Call
-from coverage_core.review.drilldown import first_difference, pair_calls, telling_tests, trials_of
+from coverage_core.review.drilldown import first_difference, pair_calls, telling_tests
 
 A, B, THINK = Call("a", '{"x": 1, "y": 2}', result="r"), Call("b"), Call("think", '{"of": 1}')
 
@@ -51,5 +51,5 @@ def test_the_tests_that_explain_a_state_come_first(tmp_path):
     run = project.ingest(tmp_path / "run.csv").run
     firsts = [telling_tests(skill)[0].test_id for skill in project.report().skills]
     assert firsts == ["t.py::b", "t.py::d"]
-    assert [trial.test_id for trial in trials_of(project.store, run.run_id, "t::d")] == ["t.py::d"]
-    assert trials_of(project.store, run.run_id, "t::e") == []
+    assert [trial.test_id for trial in project.trials(run.run_id, "t::d")] == ["t.py::d"]
+    assert project.trials(run.run_id, "t::e") == []

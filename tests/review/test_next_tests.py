@@ -3,7 +3,6 @@ import ast
 import pytest
 
 from coverage_core import Project
-from coverage_core.review.meeting import Meeting
 
 MAP = """\
 gate: {basic: 60, depth: 50}
@@ -31,7 +30,7 @@ def meeting_with(write, trial):
         ]
         project = Project().in_memory()
         project.ingest(write("run.jsonl", rows))
-        return Meeting(project, project.run())
+        return project.meeting()
 
     return meeting
 
@@ -68,6 +67,6 @@ def test_an_assignment_is_still_there_next_week(skillcov, write, trial):
     write("skills.yaml", MAP)
     skillcov("ingest", write("1.jsonl", trial("test_a")))
     project = Project()
-    Meeting(project, project.run()).assign("base", "search team", "ask ann@example.com")
+    project.assign("base", "search team", "ask ann@example.com")
     skillcov("ingest", write("2.jsonl", trial("test_b")))
     assert "→ search team ask <email:" in skillcov("next").out

@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coverage_core import Project
+from coverage_core.api import Upload
 from coverage_core.errors import SkillcovError
-from coverage_core.review.meeting import Meeting
-from coverage_core.review.uploads import Upload, check_map, ingest_uploads, replace_map
 from coverage_core.settings import bundled
 from coverage_core.store.database import ReadOnlyStore
 from coverage_core.store.ingesting import Destination
@@ -24,7 +23,7 @@ def project(tmp_path):
 
 def test_files_keep_their_names_but_not_their_folders(project):
     other = Upload("..\\shard-2/run.csv", RUN.content.replace(b"\nt,", b"\nu,"))
-    stored = ingest_uploads(project, [RUN, other], Destination("both"))
+    stored = project.ingest_uploads([RUN, other], Destination("both"))
     assert [source.name.replace("\\", "/") for source in stored.run.sources] == [
         "run.csv",
         "(2)/run.csv",
@@ -35,45 +34,45 @@ def test_files_keep_their_names_but_not_their_folders(project):
 @pytest.mark.parametrize("bad", [Upload("cut.json", b'[{"role": "us'), Upload("a.png", b"\x89PNG")])
 def test_one_bad_file_stores_nothing(project, bad):
     with pytest.raises(SkillcovError, match=f"^{bad.name}") as refusal:
-        ingest_uploads(project, [RUN, bad], Destination())
+        project.ingest_uploads([RUN, bad], Destination())
     assert tempfile.gettempdir() not in str(refusal.value)
     assert project.runs() == []
 
 
 def test_every_replaced_map_is_kept(project):
     contents = [b"skills: [{id: b}] # first\n", b"skills: [{id: c}]\n"]
-    kept = [replace_map(project, check_map(project, Upload("m.yml", c))) for c in contents]
+    kept = [project.replace_map(project.check_map(Upload("m.yml", c))) for c in contents]
     assert [path.read_bytes() for path in (*kept, project.map_path)] == [OLD_MAP, *contents]
 
 
 def test_a_spreadsheet_becomes_the_yaml_map(project):
     sheet = bundled("skill_maps") / "travel-skills.zh.csv"
-    replace_map(project, check_map(project, Upload(sheet.name, sheet.read_bytes())))
+    project.replace_map(project.check_map(Upload(sheet.name, sheet.read_bytes())))
     assert Project(project.map_path).skill_map.skills == Project(sheet).skill_map.skills
 
 
 def test_contract_files_are_found_beside_the_map(project, tmp_path):
     (tmp_path / "tools.json").write_text('{"tools": [{"name": "t", "inputSchema": {}}]}')
-    new = check_map(project, Upload("m.yaml", OLD_MAP + b"contract_files: [tools.json]"))
+    new = project.check_map(Upload("m.yaml", OLD_MAP + b"contract_files: [tools.json]"))
     assert list(new.map.contracts) == ["t"]
 
 
 def test_a_map_that_is_wrong_or_of_another_kind_is_refused(project, tmp_path):
     with pytest.raises(SkillcovError, match=r"m\.yaml.*prio"):
-        check_map(project, Upload("m.yaml", b"skills: [{id: a, prio: P0}]"))
+        project.check_map(Upload("m.yaml", b"skills: [{id: a, prio: P0}]"))
     with pytest.raises(SkillcovError, match="same kind"):
-        check_map(Project(tmp_path / "skills.xlsx"), Upload("m.yaml", OLD_MAP))
+        Project(tmp_path / "skills.xlsx").check_map(Upload("m.yaml", OLD_MAP))
     assert project.map_path.read_bytes() == OLD_MAP
 
 
 def test_a_read_only_project_refuses_every_write(project):
-    ingest_uploads(project, [RUN], Destination())
+    project.ingest_uploads([RUN], Destination())
     before = project.store.path.read_bytes()
     shared = Project(project.map_path, ReadOnlyStore(project.store.path))
     for write in (
-        lambda: ingest_uploads(shared, [RUN], Destination("again")),
-        lambda: replace_map(shared, check_map(shared, Upload("m.yaml", b"skills: [{id: b}]"))),
-        lambda: Meeting(shared, shared.run()).assign("a", "someone", ""),
+        lambda: shared.ingest_uploads([RUN], Destination("again")),
+        lambda: shared.replace_map(shared.check_map(Upload("m.yaml", b"skills: [{id: b}]"))),
+        lambda: shared.assign("a", "someone", ""),
         shared.store.rewriting,
     ):
         with pytest.raises(SkillcovError, match="Read-only"):
@@ -114,7 +113,7 @@ def test_a_spreadsheet_keeps_what_it_cannot_express(project, anchored):
     text = RICH_MAP.replace("id: gone", "id: &x gone") + "description: *x\n"
     project.map_path.write_text(text if anchored else RICH_MAP)
     old = Project(project.map_path).skill_map
-    replace_map(project, check_map(project, Upload("m.csv", SHEET.encode())))
+    project.replace_map(project.check_map(Upload("m.csv", SHEET.encode())))
     new, written = Project(project.map_path).skill_map, project.map_path.read_text()
     assert new.model_dump(exclude={"skills"}) == old.model_dump(exclude={"skills"})
     assert [skill.id for skill in new.skills] == ["track", "refund", "new"]
@@ -133,14 +132,14 @@ def test_a_spreadsheet_keeps_what_it_cannot_express(project, anchored):
 def test_a_spreadsheet_that_would_break_the_map_is_refused(project):
     project.map_path.write_text(RICH_MAP)
     with pytest.raises(SkillcovError, match=r"(?s)left as it is.*track"):
-        check_map(project, Upload("m.csv", b"id,priority\nrefund,P0\n"))
+        project.check_map(Upload("m.csv", b"id,priority\nrefund,P0\n"))
 
 
 def test_an_upload_does_not_undo_an_edit_made_since_it_was_checked(project):
-    new = check_map(project, Upload("m.csv", SHEET.encode()))
+    new = project.check_map(Upload("m.csv", SHEET.encode()))
     project.map_path.write_bytes(OLD_MAP + b"mask: [x+]\n")
     with pytest.raises(SkillcovError, match="just been edited"):
-        replace_map(project, new)
+        project.replace_map(new)
 
 
 @given(
@@ -156,7 +155,7 @@ def test_any_order_of_rows_keeps_every_comment(tmp_path_factory, ids, priorities
     home = tmp_path_factory.mktemp("map") / "skills.yaml"
     home.write_text("\n".join(["skills:", *(indent + line for line in skills), "name: N  # end"]))
     rows = [f"{id_},{priority}" for id_, priority in zip(ids, priorities, strict=True)]
-    new = check_map(Project(home), Upload("m.csv", "\n".join(["id,priority", *rows]).encode()))
+    new = Project(home).check_map(Upload("m.csv", "\n".join(["id,priority", *rows]).encode()))
     assert [(s.id, s.priority) for s in new.map.skills] == [
         (id_, priority or "P1") for id_, priority in zip(ids, priorities, strict=True)
     ]

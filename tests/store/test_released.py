@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 from coverage_core import Project
-from coverage_core.review.meeting import GapAssignment, Meeting
+from coverage_core.review.meeting import GapAssignment
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -36,8 +36,8 @@ def test_its_maps_and_notes_are_still_read(released):
         "S1",
         "S1/standard",
     ]
-    meeting = Meeting(project, project.run())
-    assert meeting.assignments() == {"S4": GapAssignment("stays-team", "Due on Friday")}
+    meeting = project.meeting()
+    assert meeting.project.assignments() == {"S4": GapAssignment("stays-team", "Due on Friday")}
     assert meeting.demand.covered == 0  # its one call fits S2 and S3 alike, and S3 is not verified
 
 

@@ -4,10 +4,9 @@ from datetime import datetime, time, timedelta
 from pathlib import Path
 from random import Random
 
-from coverage_core.api import Project
+from coverage_core.api import Destination, Project
 from coverage_core.ingest.formats import portable
 from coverage_core.ingest.source import Reading, Source
-from coverage_core.store.ingesting import Destination
 from demo_history import story, traffic
 
 

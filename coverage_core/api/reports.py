@@ -1,132 +1,32 @@
-"""The Python API, which the command, the plugin and the dashboard use too."""
+"""The methods of `Project` that judge runs: reports, the gate, diffs and trends."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import UTC, datetime, tzinfo
-from functools import cached_property, lru_cache
+from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import structs
 
+from coverage_core.api.base import Progress, ProjectBase
 from coverage_core.coverage.evaluation import evaluate
 from coverage_core.coverage.figures import tested_share
-from coverage_core.coverage.report import Report, RunHeading, from_json
+from coverage_core.coverage.report import Coverage, Report, RunHeading, from_json
 from coverage_core.coverage.targets import Targets
 from coverage_core.errors import SkillcovError
-from coverage_core.ingest.source import Reading, ReadOptions
 from coverage_core.language import tr
 from coverage_core.review.diff import Diff, diff_reports
 from coverage_core.review.gate import Verdict, judge_gate
 from coverage_core.review.history import Point, Summary, newest_run, trend_runs
-from coverage_core.settings import db_path, map_path, named_map
-from coverage_core.skillmap.loading import load_map
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.cache import cached
-from coverage_core.store.database import Store
 from coverage_core.store.facts import load_facts
-from coverage_core.store.runs import Run, list_runs, pick_run, stored_map
-from coverage_core.store.sql import run_query
+from coverage_core.store.runs import Run, pick_run
 from coverage_core.store.traffic import week_of
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from coverage_core.store.ingesting import Destination, Ingested
-
-Files = str | Path | Sequence[str | Path]
-Progress = Callable[[str, int, int], None]  # what, how much is done, out of how much
-
-_QUICK_TO_SUMMARISE = 100_000  # trials and calls
+from coverage_core.store.usage import stated_layers
 
 
-class Project:
-    """A skill map and a database. Neither is opened until it is needed."""
-
-    def __init__(
-        self, map: str | Path | SkillMap | None = None, db: str | Path | Store | None = None
-    ) -> None:
-        self._map_named = map is not None or bool(named_map())
-        self.map_path = map_path(None if isinstance(map, SkillMap) else map)
-        if isinstance(map, SkillMap):
-            self.skill_map = map
-        self.store = db if isinstance(db, Store) else Store(db_path(db))
-        self._evaluate = lru_cache(maxsize=8)(self._evaluate_now)
-        self._maps: dict[str, SkillMap] = {}
-        self._history = self  # where baselines are looked up
-
-    @cached_property
-    def skill_map(self) -> SkillMap:
-        return load_map(self.map_path)
-
-    @property
-    def optional_map(self) -> SkillMap | None:
-        """None only if no map was named and none is there: a broken one is still an error."""
-        return self.skill_map if self._map_named or self.map_path.exists() else None
-
-    @property
-    def zone(self) -> tzinfo:
-        return self.optional_map.zone if self.optional_map else UTC
-
-    def ingest(
-        self,
-        files: Files,
-        *,
-        run: str | None = None,
-        production: bool = False,
-        at: str | datetime | None = None,
-        labels: Mapping[str, str] | None = None,
-        trial: int | None = None,
-        replace: bool = False,
-        columns: Mapping[str, str] | None = None,
-        skip_bad: bool = False,
-        progress: Progress | None = None,
-    ) -> "Ingested":
-        """Store files, folders or globs: all of them or, after an error, nothing."""
-        from coverage_core.ingest.inputs import read_inputs
-        from coverage_core.store.ingesting import Destination
-
-        to = Destination(run, production, self.seconds(at), labels or {}, trial, replace)
-        options = ReadOptions(self.zone, columns or {}, skip_bad, production, progress)
-        inputs = [files] if isinstance(files, str | Path) else files
-        return self.ingest_readings(read_inputs(inputs, options), to)
-
-    def ingest_readings(self, readings: Iterable[Reading], to: "Destination") -> "Ingested":
-        """Store records that are at hand already, as the pytest plugin's are."""
-        from coverage_core.store.ingesting import store_readings
-
-        ingested = store_readings(self.store, readings, to, self.optional_map)
-        if (run := ingested.run) and run.map_digest and self.store.path and not run.partial:
-            rows = sum(source.trials + source.calls for source in run.sources)
-            if any(source.trials for source in run.sources) and rows <= _QUICK_TO_SUMMARISE:
-                self.summary(run)  # now, so that no trend has to catch up on the whole history
-        return ingested
-
-    def in_memory(self) -> "Project":
-        """The same map and baselines, with an empty database that is never written to disk."""
-        project = Project(self.optional_map, Store())
-        project._history = self
-        return project
-
-    def seconds(self, time: str | datetime | None) -> float | None:
-        """A time that the user gave, as Unix seconds."""
-        from coverage_core.ingest.times import parse_time
-
-        seconds = None if time is None else parse_time(str(time), self.zone)
-        if time is not None and seconds is None:
-            raise SkillcovError(
-                tr("“{time}” is not a time. Write it as 2026-03-01 14:30.", time=time)
-            )
-        return seconds
-
-    def runs(self) -> list[Run]:
-        """Oldest first."""
-        with self.store.reading() as db:
-            return list_runs(db)
-
-    def run(self, run: str | Run | None = None) -> Run:
-        """The run of that name, or the latest complete one."""
-        return run if isinstance(run, Run) else pick_run(self.runs(), run)
+class Reporting(ProjectBase):
+    """Applies a map to the stored facts of runs."""
 
     def report(
         self, run: str | Run | None = None, *, as_measured: bool = False, layer: str | None = None
@@ -212,38 +112,32 @@ class Project:
             lambda: Summary.of(self.report(run, as_measured=as_measured)),
         )
 
-    def sql(self, query: str) -> "pd.DataFrame":
-        import pandas as pd
+    def layer_coverage(self, run: Run) -> dict[str, Coverage]:
+        """Return what each layer's tests prove alone, for the layers that the run's tests state."""
 
-        columns, rows = run_query(self.store, query)
-        return pd.DataFrame(rows, columns=columns)
-
-    def map_of(self, run: Run) -> SkillMap:
-        """The map that was at hand when the run was stored, else the current one."""
-        if run.map_digest is None:
-            return self.skill_map
-        if run.map_digest not in self._maps:
+        def measure() -> dict[str, Coverage]:
             with self.store.reading() as db:
-                content = stored_map(db, run.map_digest)
-            self._maps[run.map_digest] = SkillMap.model_validate_json(content)
-        return self._maps[run.map_digest]
+                layers = stated_layers(db, run.run_id)
+            return {layer: self.report(run, layer=layer).coverage for layer in layers}
+
+        key = f"layers {run.revision} {self.skill_map.digest}"
+        return cached(self.store, key, dict[str, Coverage], measure)
 
     def _digest_of(self, run: Run) -> str:
         return run.map_digest or self.skill_map.digest
 
     def _report(self, run: Run, skill_map: SkillMap, layer: str | None = None) -> Report:
-        self._maps.setdefault(skill_map.digest, skill_map)
-        report = self._evaluate(run.run_id, run.revision, skill_map.digest, layer)
+        key = "report", run.run_id, run.revision, skill_map.digest, layer
+        report = self._memory.get(key, lambda: self._evaluate(run, skill_map, layer))
         name = run.name if self.store.path else None
         labels = run.labels | ({"layer": layer} if layer else {})
         heading = RunHeading(name, run.time.astimezone(skill_map.zone), labels, run.why_partial())
         return structs.replace(report, run=heading, partial=run.partial)
 
-    def _evaluate_now(self, run_id: int, revision: str, digest: str, layer: str | None) -> Report:
-        """`revision` is here to key the cache."""
-        targets = Targets(self._maps[digest])
+    def _evaluate(self, run: Run, skill_map: SkillMap, layer: str | None) -> Report:
+        targets = Targets(skill_map)
         with self.store.reading() as db:
-            facts = load_facts(db, run_id, targets.map)
+            facts = load_facts(db, run.run_id, targets.map)
         heading = RunHeading(None, datetime.now(UTC), {}, [])
         return evaluate(facts.of_layer(layer) if layer else facts, targets, heading)
 

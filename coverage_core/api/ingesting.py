@@ -1,0 +1,66 @@
+"""The methods of `Project` that store logs and test results."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from coverage_core.api.base import Progress
+from coverage_core.api.reports import Reporting
+from coverage_core.api.uploads import Upload, saved_uploads
+from coverage_core.ingest.source import Reading, ReadOptions
+from coverage_core.store.database import require_writable
+from coverage_core.store.ingesting import Destination, Ingested, store_readings
+
+Files = str | Path | Sequence[str | Path]
+
+_QUICK_TO_SUMMARISE = 100_000  # trials and calls
+
+
+class Ingesting(Reporting):
+    """Stores files, uploads and records."""
+
+    def ingest(
+        self,
+        files: Files,
+        *,
+        run: str | None = None,
+        production: bool = False,
+        at: str | datetime | None = None,
+        labels: Mapping[str, str] | None = None,
+        trial: int | None = None,
+        replace: bool = False,
+        columns: Mapping[str, str] | None = None,
+        skip_bad: bool = False,
+        progress: Progress | None = None,
+    ) -> Ingested:
+        """Store files, folders or globs: all of them or, after an error, nothing."""
+        from coverage_core.ingest.inputs import read_inputs
+
+        to = Destination(run, production, self.seconds(at), labels or {}, trial, replace)
+        options = ReadOptions(self.zone, columns or {}, skip_bad, production, progress)
+        inputs = [files] if isinstance(files, str | Path) else files
+        return self.ingest_readings(read_inputs(inputs, options), to)
+
+    def ingest_readings(self, readings: Iterable[Reading], to: Destination) -> Ingested:
+        """Store records that are at hand already, as the pytest plugin's are."""
+        ingested = store_readings(self.store, readings, to, self.optional_map)
+        if (run := ingested.run) and run.map_digest and self.store.path and not run.partial:
+            rows = sum(source.trials + source.calls for source in run.sources)
+            if any(source.trials for source in run.sources) and rows <= _QUICK_TO_SUMMARISE:
+                self.summary(run)  # now, so that no trend has to catch up on the whole history
+        return ingested
+
+    def ingest_uploads(self, uploads: Sequence[Upload], to: Destination) -> Ingested:
+        """Store files from a browser. Messages use the names that the user knows."""
+        from coverage_core.ingest.inputs import read_inputs
+
+        require_writable(self.store)
+
+        def readings(paths: list[Path], folder: Path) -> Iterator[Reading]:
+            for reading in read_inputs(paths, ReadOptions(self.zone, growing=to.production)):
+                reading.source.name = reading.source.name.removeprefix(f"{folder}{os.sep}")
+                yield reading
+
+        with saved_uploads(uploads) as (paths, folder):
+            return self.ingest_readings(readings(paths, folder), to)

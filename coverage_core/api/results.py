@@ -1,0 +1,106 @@
+"""The types that `Project` returns, and the pure functions that pages apply to them."""
+
+from coverage_core.coverage.figures import FIGURES, shown_ks
+from coverage_core.coverage.metrics import CAUSES, MOST_CASES, RATES
+from coverage_core.coverage.report import (
+    STATES,
+    Case,
+    Metric,
+    Metrics,
+    Report,
+    Role,
+    SkillReport,
+    State,
+    TargetReport,
+    TestEvidence,
+    TestTotals,
+)
+from coverage_core.records import Call, Trace
+from coverage_core.review.causes import ChangeCause
+from coverage_core.review.demand import Demand, Period, SkillDemand
+from coverage_core.review.diff import Diff, FigureChange, TargetChange
+from coverage_core.review.drilldown import (
+    Difference,
+    first_difference,
+    pair_calls,
+    pick_trial,
+    telling_tests,
+    telling_trial,
+)
+from coverage_core.review.history import Point, previous_run, trend_runs
+from coverage_core.review.map_edits import MapEdit, map_edits
+from coverage_core.review.map_health import rule_notes
+from coverage_core.review.matrix import (
+    AT_RISK,
+    GAPS,
+    filter_skills,
+    gaps_first,
+    movement,
+    scenario_columns,
+    state_counts,
+    state_histories,
+)
+from coverage_core.review.meeting import GapAssignment, Meeting
+from coverage_core.review.next_tests import Gap, NextTests
+from coverage_core.review.skill_graph import linked_skills, neighbourhood, risk_causes
+from coverage_core.skillmap.model import Skill
+from coverage_core.store.runs import pick_run
+from coverage_core.tasks.regression import task_from_trace
+
+__all__ = [
+    "AT_RISK",
+    "CAUSES",
+    "FIGURES",
+    "GAPS",
+    "MOST_CASES",
+    "RATES",
+    "STATES",
+    "Call",
+    "Case",
+    "ChangeCause",
+    "Demand",
+    "Diff",
+    "Difference",
+    "FigureChange",
+    "Gap",
+    "GapAssignment",
+    "MapEdit",
+    "Meeting",
+    "Metric",
+    "Metrics",
+    "NextTests",
+    "Period",
+    "Point",
+    "Report",
+    "Role",
+    "Skill",
+    "SkillDemand",
+    "SkillReport",
+    "State",
+    "TargetChange",
+    "TargetReport",
+    "TestEvidence",
+    "TestTotals",
+    "Trace",
+    "filter_skills",
+    "first_difference",
+    "gaps_first",
+    "linked_skills",
+    "map_edits",
+    "movement",
+    "neighbourhood",
+    "pair_calls",
+    "pick_run",
+    "pick_trial",
+    "previous_run",
+    "risk_causes",
+    "rule_notes",
+    "scenario_columns",
+    "shown_ks",
+    "state_counts",
+    "state_histories",
+    "task_from_trace",
+    "telling_tests",
+    "telling_trial",
+    "trend_runs",
+]

@@ -1,0 +1,47 @@
+"""The methods of `Project` for a weekly review: demand, next tests, and who writes them."""
+
+from pathlib import Path
+
+from msgspec import convert
+
+from coverage_core.api.demand import MeasuringDemand
+from coverage_core.api.reports import Reporting
+from coverage_core.review.demand import Demand
+from coverage_core.review.meeting import GapAssignment, Meeting
+from coverage_core.review.next_tests import Gap
+from coverage_core.store.notes import read_notes, write_note
+from coverage_core.store.runs import Run
+
+_ASSIGNMENTS = "gaps"
+
+
+class Reviewing(Reporting, MeasuringDemand):
+    """Says what to test next, and keeps track of who will."""
+
+    def meeting(
+        self,
+        run: str | Run | None = None,
+        baseline: str | Path | None = None,
+        layer: str | None = None,
+    ) -> Meeting:
+        """Gather all that a review of one run looks at. Each part is computed when asked for."""
+        return Meeting(self, self.run(run), baseline, layer)
+
+    def demand(self, run: str | Run | None = None) -> Demand:
+        """Return what production asks for, and how much of that the run's tests prove."""
+        return self.meeting(run).required_demand()
+
+    def next_tests(
+        self, run: str | Run | None = None, *, top: int = 10, by_demand: bool = False
+    ) -> list[Gap]:
+        """List the gaps to close next, ranked by their gain in coverage or by demand."""
+        return list(self.meeting(run).next_tests(by_demand).distinct(top))
+
+    def assignments(self) -> dict[str, GapAssignment]:
+        """Return who closes each gap, by its tag. An assignment lasts from run to run."""
+        return convert(read_notes(self.store, _ASSIGNMENTS), dict[str, GapAssignment])
+
+    def assign(self, tag: str, assignee: str = "", note: str = "") -> None:
+        """Give a gap to someone. With neither a name nor a note, take its assignment away."""
+        assignment = GapAssignment(assignee.strip(), self.masker.text(note.strip()))
+        write_note(self.store, _ASSIGNMENTS, tag, assignment if assignee or note else None)
