@@ -106,6 +106,8 @@ class Trial(Struct, tag="trial", omit_defaults=True, gc=False):
     fingerprint: Digest | None = None  # tells apart trials whose other fields are all equal
     subject: Digest | None = None  # a digest of the task, where equal ids may be different tests
     confirm: bool = True  # False: its mark asks for its tags to be believed, whatever was called
+    chosen: bool = False  # it ran because of how earlier trials went, so no rate may count it
+    full_count: int | None = None  # the trials that its test would have had without stopping early
 
 
 class RunInfo(Struct, tag="run", omit_defaults=True):

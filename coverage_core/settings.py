@@ -5,6 +5,7 @@ from pathlib import Path
 
 from coverage_core.errors import not_in_the_core
 
+UNCOMMITTED = "changes"  # A run with this label ran other code than that of its commit.
 DEFAULT_MAP = "skills.yaml"
 DEFAULT_DB = ".skillcov/coverage.duckdb"
 

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from coverage_core.coverage.evidence import Bearing, bearings
 from coverage_core.coverage.figures import coverage_of, pass_rates
+from coverage_core.coverage.intervals import pass_interval
 from coverage_core.coverage.metrics import CallChecks, ToolPaths, run_metrics, tool_paths
 from coverage_core.coverage.mismatches import Mismatches
 from coverage_core.coverage.prerequisites import Prerequisites
@@ -17,6 +18,7 @@ from coverage_core.coverage.report import (
     Report,
     RunHeading,
     SkillReport,
+    Spending,
     TargetReport,
     TestResult,
     TestTotals,
@@ -39,7 +41,8 @@ def evaluate(facts: Facts, targets: Targets, heading: RunHeading) -> Report:
     judged = _judge_targets(facts, tests, targets, pass_score)
     skills = _skill_reports(skill_map, judged)
     paths = [judged[path.tag] for path in targets.paths]
-    taken = {name: tool_paths(trials, facts, skill_map) for name, trials in tests.items()}
+    fair_tests = {name: [t for t in trials if not t.chosen] for name, trials in tests.items()}
+    taken = {name: tool_paths(trials, facts, skill_map) for name, trials in fair_tests.items()}
     results = [
         _test_result(name, trials, taken[name], pass_score) for name, trials in tests.items()
     ]
@@ -53,8 +56,8 @@ def evaluate(facts: Facts, targets: Targets, heading: RunHeading) -> Report:
         coverage=coverage_of(skills, paths),
         skills=skills,
         paths=paths,
-        tests=_totals(results, facts, pass_score),
-        metrics=run_metrics(facts, tests, taken, CallChecks(skill_map), pass_score),
+        tests=_totals(results, facts.unchosen(), pass_score, _spending(tests, facts)),
+        metrics=run_metrics(facts.unchosen(), fair_tests, taken, CallChecks(skill_map), pass_score),
         heard=facts.heard,
         unmapped_tools=skill_map.unmapped(called),
         unknown_tags=sorted(tags - skill_map.tags),
@@ -161,20 +164,36 @@ def _skill_reports(skill_map: SkillMap, judged: dict[str, TargetReport]) -> list
 def _test_result(
     name: str, trials: list[Result], paths: ToolPaths, pass_score: float
 ) -> TestResult:
-    outcomes = [result.standing(pass_score) for result in trials]
+    outcomes = [result.standing(pass_score) for result in trials if not result.chosen]
     ranked = sorted(paths, key=lambda path: (-paths[path], path))
-    skipped = outcomes.count("skipped")
+    skipped = sum(result.outcome == "skipped" for result in trials)
     return TestResult(
         name,
-        len(trials) - skipped,
+        len(outcomes) - outcomes.count("skipped"),
         outcomes.count("passed"),
         skipped,
         list(map(list, ranked)),
         skip_reason(trials) if skipped else None,
+        sum(result.chosen and result.outcome != "skipped" for result in trials),
     )
 
 
-def _totals(tests: list[TestResult], facts: Facts, pass_score: float) -> TestTotals:
+def _spending(tests: dict[str, list[Result]], facts: Facts) -> Spending | None:
+    if not any(result.full_count for result in facts.results):
+        return None
+    trials, saved, tokens, tokens_saved = 0, 0, 0, 0.0
+    for results in tests.values():
+        if ran := [result for result in results if result.outcome != "skipped"]:
+            spared = (max(result.full_count or 0 for result in ran) or len(ran)) - len(ran)
+            used = sum(facts.tokens.get(trace, 0) for result in ran for trace in result.traces)
+            trials, saved = trials + len(ran), saved + spared
+            tokens, tokens_saved = tokens + used, tokens_saved + spared * used / len(ran)
+    return Spending(trials, saved, tokens or None, round(tokens_saved) if tokens else None)
+
+
+def _totals(
+    tests: list[TestResult], facts: Facts, pass_score: float, spending: Spending | None
+) -> TestTotals:
     scores = [r.score for r in facts.results if r.score is not None and r.outcome != "skipped"]
     return TestTotals(
         len(tests),
@@ -183,6 +202,8 @@ def _totals(tests: list[TestResult], facts: Facts, pass_score: float) -> TestTot
         sum(result.standing(pass_score) == "retried" for result in facts.results),
         sum(test.skipped for test in tests),
         fmean(scores) if scores else None,
-        *pass_rates(tests),
+        *pass_rates(tests, every_test=spending is not None),
         needs_pass_score=pass_score == inf,
+        pass_interval=pass_interval((test.passed, test.trials) for test in tests),
+        spending=spending,
     )

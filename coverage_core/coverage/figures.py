@@ -59,11 +59,16 @@ def pass_rate(target: TargetReport) -> Fraction | None:
     return share(target.passed_trials, target.trials)
 
 
-def pass_rates(tests: Sequence[TestResult]) -> tuple[dict[int, Fraction], dict[int, Fraction]]:
-    """Return pass@k and pass^k for each k, averaged over the tests that have at least k trials."""
+def pass_rates(
+    tests: Sequence[TestResult], every_test: bool = False
+) -> tuple[dict[int, Fraction], dict[int, Fraction]]:
+    """Return pass@k and pass^k for each k, averaged over the tests that have at least k trials.
+
+    With `every_test`, k goes only as far as all tests do, so that a few cannot speak for the rest.
+    """
     alike = Counter((test.trials, test.passed) for test in tests)
     any_passes, all_pass = {}, {}
-    for k in range(1, max((test.trials for test in tests), default=0) + 1):
+    for k in range(1, (min if every_test else max)((n for n, _ in alike if n), default=0) + 1):
         enough = [(n, c, times) for (n, c), times in alike.items() if n >= k]
         scale = Fraction(100, sum(times for _, _, times in enough))
         any_passes[k] = scale * sum(t * (1 - _all_among(n - c, n, k)) for n, c, t in enough)

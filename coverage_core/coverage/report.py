@@ -62,6 +62,7 @@ class TestEvidence(Struct, frozen=True, gc=False):
     verifies: bool
     outvoted: bool = False  # It is stable, but its peers fail more often than they pass.
     skip_reason: str | None = None
+    lead: float = 0  # Its peers' and its own supports less their failures, under its best tag.
 
     def count(self, role: Role) -> int:
         return sum(played == role for played in self.trials.values())
@@ -92,6 +93,7 @@ class TargetReport(Struct, frozen=True, kw_only=True):
     passed_trials: int = 0  # These support it.
     trials: int = 0  # These ran and bear on it.
     mismatch: Mismatch | None = None
+    pass_interval: tuple[float, float] | None = None  # The pass rate lies here, in percent.
 
     @property
     def tested(self) -> bool:
@@ -122,7 +124,18 @@ class Coverage(Struct, frozen=True):
     tested: Fraction | None = None
 
 
+class Spending(Struct, frozen=True):
+    """This is what a run that stopped early cost, and saved against the full count of each test."""
+
+    trials: int
+    trials_saved: int  # It is negative if settling drops took more than was saved.
+    tokens: int | None
+    tokens_saved: int | None  # This is estimated from each test's own trials.
+
+
 class TestTotals(Struct, frozen=True):
+    """Trials that were chosen by the outcome of others count only in `spending`."""
+
     tests: int
     trials: int  # without skipped ones
     passed: int  # at the first attempt
@@ -132,6 +145,8 @@ class TestTotals(Struct, frozen=True):
     pass_at_k: dict[int, Fraction]
     pass_hat_k: dict[int, Fraction]
     needs_pass_score: bool = False  # Scores lie outside 0 to 1, and the map gives no pass mark.
+    pass_interval: tuple[float, float] | None = None
+    spending: Spending | None = None
 
 
 class TestResult(Struct, frozen=True, gc=False):
@@ -141,6 +156,11 @@ class TestResult(Struct, frozen=True, gc=False):
     skipped: int
     tool_paths: list[list[str]]  # the distinct ones, the most frequent first
     skip_reason: str | None = None
+    chosen: int = 0  # So many more ran because of how others went. `trials` leaves them out.
+
+    @property
+    def ran(self) -> int:
+        return self.trials + self.chosen
 
 
 class Joining(Struct, frozen=True):

@@ -1,12 +1,13 @@
 """Adds up all the evidence on one target to one of the seven states."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
 from coverage_core.coverage.evidence import UNTOUCHED, Bearing
+from coverage_core.coverage.intervals import pass_interval
 from coverage_core.coverage.report import PROOFS, Proof, Role, State, TargetReport, TestEvidence
 from coverage_core.coverage.targets import Target
 from coverage_core.store.results import Result
@@ -44,9 +45,9 @@ def judge(target: Target, evidence: Evidence, stability: Fraction) -> TargetRepo
     tagged_only = target.kind != "safety" and any(
         trial.outcome in ("failed", "skipped") for trial, found in every if found.claims
     )
-    outvoted = _outvoted(trials)
+    leads = _leads(trials)
     tests = [
-        _test(test_id, pairs, tagged_only, stability, test_id in outvoted)
+        _test(test_id, pairs, tagged_only, stability, leads[test_id])
         for test_id, pairs in trials.items()
     ]
     counted = [pair for test in tests if not test.left_out for pair in trials[test.test_id]]
@@ -59,7 +60,7 @@ def judge(target: Target, evidence: Evidence, stability: Fraction) -> TargetRepo
         if _role(*pair) == "supports"
     ]
     proof = min({_proof(found) for _, found in proving}, key=PROOFS.index, default=None)
-    roles = Counter(_role(trial, found) for trial, found in every if found is not UNTOUCHED)
+    rates = list(map(_pass_counts, trials.values()))
     return TargetReport(
         id=target.item.id,
         tag=target.tag,
@@ -67,14 +68,15 @@ def judge(target: Target, evidence: Evidence, stability: Fraction) -> TargetRepo
         kind=target.kind,
         state=state,
         tags_only=proof == "tags",
-        failed_trials=roles["failed"],
+        failed_trials=sum(t.outcome == "failed" and found is not UNTOUCHED for t, found in every),
         layers=sorted({trial.result.layer or "unstated" for trial, _ in proving}),
         tests=tests,
         traces_without_result=len(evidence.traces),
         sample_traces=sorted(evidence.traces)[:_SAMPLE_TRACES],
         proof=proof,
-        passed_trials=roles["supports"],
-        trials=roles.total() - roles["skipped"] - roles["absent"],
+        passed_trials=sum(passed for passed, _ in rates),
+        trials=sum(bearing for _, bearing in rates),
+        pass_interval=pass_interval(rates),
     )
 
 
@@ -83,16 +85,27 @@ def skip_reason(results: Iterable[Result]) -> str | None:
     return next((r.message for r in results if r.outcome == "skipped" and r.message), None)
 
 
-def _outvoted(trials: dict[str, _Trials]) -> set[str]:
-    """Return the tests whose peers fail the target more than they support it, under every tag."""
+def _pass_counts(pairs: _Trials) -> tuple[int, int]:
+    """Count one test's part of a pass rate: the trials that support, and all that bear."""
+    roles = [
+        _role(t, found) for t, found in pairs if found is not UNTOUCHED and not t.result.chosen
+    ]
+    return roles.count("supports"), len(roles) - roles.count("skipped") - roles.count("absent")
+
+
+def _leads(trials: dict[str, _Trials]) -> dict[str, float]:
+    """Return by how much each test's peers support the target more than they fail it, at best."""
     tags_of = {}
-    votes: Counter[str] = Counter()
+    votes: dict[str, int | Fraction] = defaultdict(int)
     for test_id, pairs in trials.items():
         tags_of[test_id] = {tag for _, found in pairs for tag in found.claims} or _UNTAGGED
-        balance = sum(_vote(*pair) for pair in pairs)
+        balance: int | Fraction = sum(_vote(*pair) for pair in pairs)
+        # Being chosen for further trials makes a test's vote surer, but no heavier.
+        if chosen := sum(trial.result.chosen for trial, _ in pairs):
+            balance *= Fraction(max(len(pairs) - chosen, 1), len(pairs))
         for tag in tags_of[test_id]:
             votes[tag] += balance
-    return {test_id for test_id, tags in tags_of.items() if all(votes[tag] < 0 for tag in tags)}
+    return {test_id: float(max(votes[tag] for tag in tags)) for test_id, tags in tags_of.items()}
 
 
 def _vote(trial: JudgedTrial, found: Bearing) -> int:
@@ -103,18 +116,20 @@ def _vote(trial: JudgedTrial, found: Bearing) -> int:
 
 
 def _test(
-    test_id: str, pairs: _Trials, tagged_only: bool, stability: Fraction, outvoted: bool
+    test_id: str, pairs: _Trials, tagged_only: bool, stability: Fraction, lead: float
 ) -> TestEvidence:
     roles = {trial.result.number: _role(trial, found) for trial, found in pairs}
     played = list(roles.values())
     supporting, ran = played.count("supports"), len(played) - played.count("skipped")
     claims = any(found.claims for _, found in pairs)
     left_out = tagged_only and not claims
-    often_enough = supporting * stability.denominator >= stability.numerator * ran
+    # A test that stopped early must do as well as if all the trials that it was spared had failed.
+    due = max(ran, *(trial.result.full_count or 0 for trial, _ in pairs))
+    often_enough = supporting * stability.denominator >= stability.numerator * due
     stable = supporting > 0 and often_enough and not left_out
     reason = skip_reason(trial.result for trial, _ in pairs) if ran < len(played) else None
     return TestEvidence(
-        test_id, roles, claims, left_out, stable and not outvoted, stable and outvoted, reason
+        test_id, roles, claims, left_out, stable and lead >= 0, stable and lead < 0, reason, lead
     )
 
 

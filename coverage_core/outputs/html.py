@@ -26,6 +26,7 @@ def html(pack: Pack) -> str:
         tables=tables,
         language=current_language(),
         gate=pack.verdict and gate_headline(pack.verdict),
+        excused=tr("Drops that chance explains"),
         loosened=tr("The map was loosened"),
         matrix=tr("Skills × scenarios"),
         chart=_chart(pack.tables.get("trend")),

@@ -24,6 +24,9 @@ def _lines(pack: Pack, most: int) -> Iterator[str]:
     if verdict := pack.verdict:
         yield f"**{'✅' if verdict.passed else '❌'} {gate_headline(verdict)}**\n"
         yield from _bullets(verdict.undecided or verdict.reasons, most)
+        if verdict.excused:
+            yield f"**{tr('Drops that chance explains')}**\n"
+            yield from _bullets(verdict.excused, most)
         if verdict.loosenings:
             yield f"**{tr('The map was loosened')}**\n"
             yield from _bullets(verdict.loosenings, most)

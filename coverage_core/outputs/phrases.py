@@ -1,14 +1,15 @@
 """Short phrases that the text, the exports and the dashboard all use."""
 
 from coverage_core.coverage.figures import percent_text, points_text, threshold_of
-from coverage_core.coverage.report import PROOFS, Report, State
+from coverage_core.coverage.report import PROOFS, Report, Spending, State
 from coverage_core.language import tr
 from coverage_core.review.causes import ChangeCause, certainty_text
+from coverage_core.review.chance import Certainty
 from coverage_core.review.demand import Period
 from coverage_core.review.diff import Diff, TargetChange, TestChange
 from coverage_core.review.gate import Verdict
 from coverage_core.review.next_tests import Gap
-from coverage_core.review.wording import proof_name, state_name, title
+from coverage_core.review.wording import interval_text, proof_name, state_name, title
 
 
 def heading_text(report: Report) -> str:
@@ -80,6 +81,8 @@ def tests_text(report: Report) -> str:
         tr("Tests: {count}", count=tests.tests),
         tr("{passed} of {trials} trials passed", passed=tests.passed, trials=tests.trials),
     ]
+    if tests.pass_interval:
+        parts[-1] += f" ({interval_text(tests.pass_interval)})"
     if tests.retried:
         parts.append(tr("{count} more on a retry", count=tests.retried))
     if tests.skipped:
@@ -87,6 +90,26 @@ def tests_text(report: Report) -> str:
     if tests.mean_score is not None:
         parts.append(tr("mean score {score:.3f}", score=tests.mean_score))
     return " · ".join([*parts, tr("tool calls: {count:,}", count=report.joining.calls)])
+
+
+def spending_text(spending: Spending) -> str:
+    """Say what stopping early cost and saved, and why the pass rates count fewer trials."""
+    parts = [
+        tr(
+            "Trials: {spent:,} spent, {saved:,} saved.",
+            spent=spending.trials,
+            saved=spending.trials_saved,
+        )
+    ]
+    if spending.tokens:
+        parts.append(
+            tr(
+                "Tokens: {spent:,} spent, about {saved:,} saved.",
+                spent=spending.tokens,
+                saved=spending.tokens_saved,
+            )
+        )
+    return " ".join([*parts, tr("Rates leave out the repeats that earlier outcomes called for.")])
 
 
 def gate_headline(verdict: Verdict) -> str:
@@ -123,7 +146,18 @@ def demand_text(demand: Period) -> str:
     )
 
 
+def noise_text(certainty: Certainty | None) -> str:
+    """Return the note for a change in a figure that chance explains, and nothing for any other."""
+    return certainty_text(certainty) if certainty == "noise" else ""
+
+
 def figure_change_text(diff: Diff, figure: str) -> str:
+    """Give a figure's old and new value, where the change came from, and whether it is noise."""
+    note = noise_text(diff.figures[figure].certainty if diff.figures[figure].change else None)
+    return ", ".join(filter(None, [_moved_text(diff, figure), note]))
+
+
+def _moved_text(diff: Diff, figure: str) -> str:
     change = diff.figures[figure]
     old, new = old_and_new_text(diff, figure)
     if change.change is None:

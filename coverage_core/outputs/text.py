@@ -15,6 +15,7 @@ from coverage_core.outputs.phrases import (
     gate_headline,
     heading_text,
     headline,
+    spending_text,
     state_change_text,
     test_change_text,
     tests_text,
@@ -31,6 +32,7 @@ from coverage_core.review.wording import (
     figure_name,
     joining_notes,
     remedy,
+    shift_text,
     some,
     strength_text,
     title,
@@ -89,6 +91,7 @@ def verdict_text(report: Report, verdict: Verdict) -> str:
     if verdict.reasons and not verdict.undecided:
         way = NextTests(report).way_to_gate()
         lines += _section(tr("A short way to pass"), (_gap_line(gap.target) for gap in way))
+    lines += _section(tr("Drops that chance explains"), verdict.excused)
     return _joined(lines + _section(tr("The map was loosened"), verdict.loosenings))
 
 
@@ -103,7 +106,11 @@ def diff_text(diff: Diff) -> str:
         body = []
         for change in changes:
             body += [state_change_text(change), *(f"    {cause_text(c)}" for c in change.causes)]
+            if change.shift and change.shift.certainty:
+                body.append(f"    {shift_text(change.shift)}")
         lines += _section(heading, body)
+    slides = (f"{slide.tag}: {shift_text(slide)}" for slide in diff.slides if slide.certainty)
+    lines += _section(tr("Lost little by little"), slides)
     if not diff.lost and not diff.gained:
         lines += ["", tr("No skill or scenario was gained or lost.")]
     lines += _section(tr("Map edits"), (edit.text for edit in diff.map_edits))
@@ -161,6 +168,8 @@ def aligned(rows: Iterable[Sequence[str]]) -> list[str]:
 
 def _test_lines(report: Report) -> Iterator[str]:
     yield tests_text(report)
+    if report.tests.spending:
+        yield spending_text(report.tests.spending)
     if report.heard:
         yield tr("Heard from: {sources}", sources=", ".join(report.heard))
     if len(shown := shown_ks(report.tests)) > 1:

@@ -36,6 +36,8 @@ def _write_summary(book: Any, pack: Pack) -> None:
         lines += ["", *("  ".join(row) for row in figures.texts())]
     if verdict := pack.verdict:
         lines += ["", gate_headline(verdict), *(verdict.undecided or verdict.reasons)]
+        if verdict.excused:
+            lines += ["", tr("Drops that chance explains"), *verdict.excused]
         if verdict.loosenings:
             lines += ["", tr("The map was loosened"), *verdict.loosenings]
     for row, line in enumerate([*lines, "", *pack.warnings], 1):

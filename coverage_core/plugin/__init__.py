@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from coverage_core.plugin.options import Options, add_options
+from coverage_core.plugin.options import SAFETY_CHECK, Options, add_options
 
 if TYPE_CHECKING:
     from coverage_core.plugin.trace import SkillTrace
@@ -94,4 +94,6 @@ def _check(test: pytest.Item, trace: "SkillTrace", checks: dict[str, object]) ->
     __tracebackhide__ = True
     from coverage_core.plugin.tasks.running import check
 
+    if checks.get("safety") and (SAFETY_CHECK, "true") not in test.user_properties:
+        test.user_properties.append((SAFETY_CHECK, "true"))
     check(test, trace, checks)

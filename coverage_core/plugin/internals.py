@@ -6,7 +6,8 @@ that merely has skillcov installed.
 
 import copy
 import inspect
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
     from _pytest.junitxml import LogXML
 
+_XDIST_EVENT = "skillcov_waits"
 _SCOPES = ("function", "class", "module", "package", "session")
 
 
@@ -85,13 +87,14 @@ class MadeModule(pytest.Module):
         return self.make_module()
 
 
-def further_trial(item: pytest.Item, number: int) -> pytest.Item:
+def further_trial(item: pytest.Item, number: int | None = None) -> pytest.Item:
     """Copy a test into an item of its own, with fresh fixtures, that xdist can send anywhere.
 
     Parametrizing would reach neither unittest classes nor the items of other collectors.
     """
     twin: Any = copy.copy(item)
-    _rename(twin, number)
+    if number:
+        _rename(twin, number)
     twin.stash = twin._store = pytest.Stash()
     twin.stash._storage.update(item.stash._storage)
     twin.own_markers = list(item.own_markers)
@@ -115,3 +118,56 @@ def _rename(twin: Any, number: int) -> None:
         twin._id = twin._id.parse(new)
     else:
         twin._nodeid = new
+
+
+@contextmanager
+def session_fixtures_kept(session: pytest.Session) -> Iterator[None]:
+    """Keep the session's fixtures past the last test, since more tests may follow.
+
+    pytest ends them with the test that has no next one, and no hook can change that argument.
+    """
+    state: Any = session._setupstate
+    tear_down = state.teardown_exact
+    state.teardown_exact = lambda following: tear_down(following or session)
+    try:
+        yield
+    finally:
+        del state.teardown_exact
+
+
+def tear_down_session(last: pytest.Item) -> None:
+    """End the fixtures that were kept. A failure is reported at the last test, as pytest does."""
+    state = last.session._setupstate
+    call = pytest.CallInfo.from_call(lambda: state.teardown_exact(None), "teardown")
+    if call.excinfo:
+        announce(last)
+        last.ihook.pytest_runtest_logreport(report=pytest.TestReport.from_item_and_call(last, call))
+
+
+def announce(item: pytest.Item) -> None:
+    """Let a test that was not collected report from an xdist worker, which checks each report."""
+    for plugin in item.config.pluginmanager.get_plugins():
+        if type(plugin).__name__ == "WorkerInteractor":
+            item.session.items.append(item)
+            plugin.item_index = len(item.session.items) - 1  # type: ignore[attr-defined]
+
+
+def channel_to_worker(config: pytest.Config, node: Any, on_message: Callable[..., None]) -> Any:
+    """Open a line to an xdist worker. xdist has none for plugins once the worker has started.
+
+    `on_message(node)` is called through xdist's own queue, so after the worker's earlier reports.
+    """
+    setattr(config.pluginmanager.get_plugin("dsession"), f"worker_{_XDIST_EVENT}", on_message)
+    channel = node.gateway.newchannel()
+    channel.setcallback(lambda _: node.putevent((_XDIST_EVENT, {"node": node})))
+    return channel
+
+
+def call_later(node: Any) -> None:
+    """Have `on_message` called without a worker, once xdist has handled what it is busy with."""
+    node.putevent((_XDIST_EVENT, {}))
+
+
+def workers_are_stopping(config: pytest.Config) -> bool:
+    """Return whether xdist is ending the run early, as for `-x`."""
+    return bool(getattr(config.pluginmanager.get_plugin("dsession"), "shouldstop", False))

@@ -12,13 +12,21 @@ from coverage_core.language import tr
 
 MAX_TRIALS = 1_000
 
+# With `--skillcov-trials auto`, these properties of a test travel to the main process and to JUnit.
+CHOSEN, FULL_COUNT, SAFETY_CHECK = "skillcov_chosen", "skillcov_full_count", "skillcov_safety_check"
+
 
 def add_options(parser: pytest.Parser) -> None:
     title = "skill coverage (all but --skillcov-skill imply --skillcov)"
     add = parser.getgroup("skillcov", title).addoption
     add("--skillcov", action="store_true", help="Store the run and print its skill coverage.")
     add("--skillcov-run", metavar="NAME", help="Name the run, or add to the run of that name.")
-    add("--skillcov-trials", metavar="N", type=_trials, help="Run each tagged test N times.")
+    add(
+        "--skillcov-trials",
+        metavar="N|auto",
+        type=_trials,
+        help="Run each tagged test N times. auto: repeat only the tests that decide something.",
+    )
     add("--skillcov-gate", action="store_true", help="Exit 1 if the gate fails, 2 if undecided.")
     add("--skillcov-baseline", metavar="RUN|REPORT.json", help="Gate against this baseline.")
     add("--skillcov-out", metavar="FILE", help="Write a portable file instead of storing the run.")
@@ -44,6 +52,7 @@ class Options:
     skills: list[str]
     run: str | None
     trials: int
+    auto_trials: bool
     gate: bool
     baseline: str | None
     out: Path | None
@@ -60,7 +69,10 @@ class Options:
         ours = {
             name for name, value in vars(given).items() if name.startswith("skillcov") and value
         }
-        gate = bool(given.skillcov_gate or given.skillcov_baseline)
+        auto = given.skillcov_trials == "auto"
+        # A shard cannot be gated, but it can settle its own drops.
+        only_settling = auto and given.skillcov_shard
+        gate = bool(given.skillcov_gate or (given.skillcov_baseline and not only_settling))
         named = settings.named_map(given.skillcov_map)
         map_path = folder / Path(named).expanduser() if named else _nearest_map(config)
         skills = [tag for tags in given.skillcov_skill or () for tag in re.split("[,;]", tags)]
@@ -71,7 +83,8 @@ class Options:
             junit=folder / Path(xml).expanduser() if xml and (ours or not own_mark) else None,
             skills=[tag.strip() for tag in skills],
             run=given.skillcov_run or None,
-            trials=given.skillcov_trials or 1,
+            trials=1 if auto else given.skillcov_trials or 1,
+            auto_trials=auto,
             gate=gate,
             baseline=given.skillcov_baseline or None,
             out=folder / Path(given.skillcov_out).expanduser() if given.skillcov_out else None,
@@ -103,9 +116,11 @@ def _declares_skill_mark(config: pytest.Config) -> bool:
     return any(re.match(r"skill *(?:[:(]|$)", line) for line in config.getini("markers"))
 
 
-def _trials(text: str) -> int:
+def _trials(text: str) -> int | str:
+    if text.lower() == "auto":
+        return "auto"
     if not text.isdecimal() or not 1 <= int(text) <= MAX_TRIALS:
-        raise ArgumentTypeError(tr("Give a number from 1 to {most:,}.", most=MAX_TRIALS))
+        raise ArgumentTypeError(tr("Give a number from 1 to {most:,}, or auto.", most=MAX_TRIALS))
     return int(text)
 
 

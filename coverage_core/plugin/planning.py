@@ -13,7 +13,7 @@ from coverage_core.language import tr
 from coverage_core.plugin.identity import Identities
 from coverage_core.plugin.internals import further_trial
 from coverage_core.plugin.marks import Claim, claim_of, mistakes_in, skip_reason
-from coverage_core.plugin.options import Options
+from coverage_core.plugin.options import FULL_COUNT, Options
 from coverage_core.plugin.skipped_modules import unseen_tests
 from coverage_core.testnames import TestNames
 
@@ -106,7 +106,7 @@ class Planner:
             for item, claim in claims.items()
             if item not in kept
         }
-        items[:] = [t for item in items for t in self._trials(item, claims[item], bool(tags[item]))]
+        items[:] = [t for item in items for t in self._trials(item, claims[item], tags[item])]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -118,13 +118,36 @@ class Planner:
         if hasattr(self._config, "workeroutput"):
             self._config.workeroutput[PLAN_OUTPUT] = self.plan.packed()
 
-    def _trials(self, item: pytest.Item, claim: Claim, tagged: bool) -> list[pytest.Item]:
-        numbers = range(2, self._options.trials + 1) if tagged else ()
+    def _trials(self, item: pytest.Item, claim: Claim, tags: list[str]) -> list[pytest.Item]:
+        count = self._options.trials if tags else 1
+        if self._options.auto_trials:
+            from coverage_core.review import repeats
+
+            item.user_properties.append((FULL_COUNT, repeats.FULL_COUNT))
+            count = repeats.FULL_COUNT if self._never_spared(item, tags) else 1
+        numbers = range(2, count + 1)
         trials = [item, *(further_trial(item, number) for number in numbers)]
+        numbered = numbers or self._options.auto_trials
         first = ((claim.trial or 1) - 1) * len(trials) + 1
         for number, trial in enumerate(trials, first):
-            trial.stash[CLAIM] = claim._replace(trial=number) if numbers else claim
+            trial.stash[CLAIM] = claim._replace(trial=number) if numbered else claim
         return trials
+
+    def _never_spared(self, item: pytest.Item, tags: list[str]) -> bool:
+        """Tell whether a test is about safety, or the gate needs every trial for pass rates."""
+        script = getattr(getattr(item, "function", None), "script", None)
+        return bool(
+            (self.skill_map and self.skill_map.gate.pass_rate)
+            or self._safety_tags.intersection(tags)
+            or (script and (script.task.safety.forbidden or script.task.safety.never_say))
+        )
+
+    @cached_property
+    def _safety_tags(self) -> set[str]:
+        skills = self.skill_map.skills if self.skill_map else ()
+        return {
+            f"{s.id}/{part.id}" for s in skills for part in s.scenarios if part.kind == "safety"
+        }
 
     def _select(self, items: list[pytest.Item], tags: dict[pytest.Item, list[str]]) -> None:
         wanted = set(self._options.skills)

@@ -37,13 +37,19 @@ class RunProgress:
         self._crashes: list[pytest.TestReport] = []
         self._finished: set[str] = set()
         self._executions: dict[str, str] = defaultdict(new_id)
-        self._broken = False
+        self.broken = False
+        self.why_broken: list[str] = []  # pytest itself reports every other reason.
+
+    def break_off(self, why: str) -> None:
+        """End the reruns, and count the run as cut short."""
+        self.broken = True
+        self.why_broken.append(why)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self._broken |= report.failed
+        self.broken |= report.failed
 
     def pytest_keyboard_interrupt(self) -> None:
-        self._broken = True
+        self.broken = True
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when not in ("setup", "call", "teardown"):  # xdist, for a worker that died
@@ -74,22 +80,22 @@ class RunProgress:
     def partial(self, exit_status: int) -> Literal["cut-short", "selection"] | None:
         plan = self.plan
         whole = plan.ready and plan.to_run.keys() <= self._finished and not plan.unreadable_modules
-        if self._broken or not whole or exit_status not in _RAN_TO_ITS_END:
+        if self.broken or not whole or exit_status not in _RAN_TO_ITS_END:
             return "cut-short"
         # Under a name or as a shard, a selection is one part of a run that others complete.
         if self._options.run or self._options.shard:
             return None
-        return "selection" if self._is_selection() or self.left_out else None
+        return "selection" if self.is_selection() or self.left_out else None
 
     @cached_property
     def left_out(self) -> str | None:
         """A test that the last complete run had, and that lies outside the folders that ran."""
         options = self._options
-        if not options.record or options.run or options.shard or self._is_selection():
+        if not options.record or options.run or options.shard or self.is_selection():
             return None
         return left_out_test(self._config, options)
 
-    def _is_selection(self) -> bool:
+    def is_selection(self) -> bool:
         config = self._config
         typed = config.invocation_params
         named = config.args if config.args_source is pytest.Config.ArgsSource.ARGS else []

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import pytest
@@ -16,7 +16,7 @@ from coverage_core.language import tr
 from coverage_core.outputs.escaping import terminal_text
 from coverage_core.outputs.overwriting import protect_inputs
 from coverage_core.plugin.git_labels import git_labels
-from coverage_core.plugin.options import Options
+from coverage_core.plugin.options import CHOSEN, FULL_COUNT, SAFETY_CHECK, Options
 from coverage_core.plugin.planning import Planner
 from coverage_core.plugin.progress import RunProgress
 from coverage_core.plugin.trials import PARCEL, Parcel
@@ -38,13 +38,15 @@ class Publisher:
     ) -> None:
         self._collector = collector
         self._options, self._planner, self._progress = options, planner, progress
-        self._run = RunInfo(time.time(), options.run, shard=options.shard)
+        self.run = RunInfo(time.time(), options.run, shard=options.shard)
         self._parcels: dict[str | None, Parcel] = {}  # by execution: the last attempt counts
         self._lines: list[str] = []
+        self.first_nodes: dict[str, str] = {}  # Each test id gives the node of its first trial.
+        self.safety_checked: set[str] = set()  # These tests ran a safety check of their own.
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        self._run.labels = git_labels(session.config.rootpath) | self._options.labels
+        self.run.labels = git_labels(session.config.rootpath) | self._options.labels
         if out := self._options.out:
             try:
                 _make_way(out, self._options)
@@ -58,11 +60,20 @@ class Publisher:
             parcel = _decode(sent)
             parcel.trial.retried |= report.nodeid in self._progress.crashed_once
             self._parcels[parcel.trial.execution] = parcel
+            self._note_properties(parcel.trial, report)
+
+    def _note_properties(self, trial: Trial, report: pytest.TestReport) -> None:
+        stated: dict[str, Any] = dict(report.user_properties)
+        trial.chosen, trial.full_count = CHOSEN in stated, stated.get(FULL_COUNT)
+        if (trial.trial or 1) == 1:
+            self.first_nodes[trial.test_id] = report.nodeid
+        if SAFETY_CHECK in stated:
+            self.safety_checked.add(trial.test_id)
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if self._progress.plan.refused or exitstatus == pytest.ExitCode.USAGE_ERROR:
             return
-        self._run.partial = self._progress.partial(exitstatus)
+        self.run.partial = self._progress.partial(exitstatus)
         with _without_garbage_collection():
             code = self._conclude()
         if code and exitstatus not in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR):
@@ -80,16 +91,19 @@ class Publisher:
         conclusion = Conclusion(self._options, self._planner.skill_map, self._progress.plan)
         self._lines = conclusion.lines
         try:
-            records = list(self._records())
+            records = list(self.records())
             if self._collector:
-                records = self._collector.joined(self._run, records)
+                records = self._collector.joined(self.run, records)
                 self._lines += self._collector.notices
-            code = conclusion.reach(self._run, records)
+            code = conclusion.reach(self.run, records)
         except (SkillcovError, OSError) as error:
             self._lines.append(str(error))
             return 2
         self._lines += dict.fromkeys(text for p in self._parcels.values() for text in p.notices)
-        if self._run.partial == "selection" and (test := self._progress.left_out):
+        if self._progress.why_broken:
+            self._lines += self._progress.why_broken
+            return 2
+        if self.run.partial == "selection" and (test := self._progress.left_out):
             self._lines.append(
                 tr(
                     "This run is a selection, because it leaves out {test}, which the last "
@@ -99,7 +113,8 @@ class Publisher:
             )
         return code
 
-    def _records(self) -> Iterator[Trace | Trial]:
+    def records(self) -> Iterator[Trace | Trial]:
+        """Yield the trials so far, each after its trace."""
         parcels = sorted(
             self._parcels.values(), key=lambda p: (p.trial.test_id, p.trial.trial or 0)
         )

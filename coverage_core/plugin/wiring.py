@@ -2,6 +2,7 @@
 
 Where tests run, `Planner` reads their tags and `TrialRecorder` records them. In the main process,
 which under xdist runs no tests, `RunProgress` follows the plan and `Publisher` stores the run.
+After the normal run, `Reruns` in the main process may ask `Rerunner` to run some tests again.
 """
 
 import pytest
@@ -36,7 +37,16 @@ def register(config: pytest.Config, options: Options) -> None:
         if main:
             from coverage_core.plugin.publishing import Publisher
 
-            parts.append(Publisher(options, planner, progress, collector))
+            parts.append(publisher := Publisher(options, planner, progress, collector))
+        if options.auto_trials:
+            from coverage_core.plugin.auto_trials import AutoTrials
+            from coverage_core.plugin.reruns import Rerunner, Reruns
+
+            reruns = Reruns(config, progress) if main else None
+            parts.append(Rerunner(reruns))
+            if reruns:
+                parts += [reruns, auto := AutoTrials(options, planner, progress, publisher)]
+                reruns.wishes.append(auto.wish)
     if options.record or options.skills:
         from coverage_core.plugin.tasks.collecting import Tasks
 

@@ -1,17 +1,14 @@
-"""Explains which tests made a target change between two runs, and whether that is noise."""
+"""Explains which tests made a target change between two runs."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from fractions import Fraction
-from math import comb
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from coverage_core.coverage.report import Report, TargetReport, TestEvidence, TestResult
+from coverage_core.coverage.report import Report, TargetReport, TestEvidence
 from coverage_core.language import tr
+from coverage_core.review.chance import Certainty
+from coverage_core.review.tallies import TestPairs
 from coverage_core.review.wording import with_reason
-from coverage_core.testnames import canonical
 
 Kind = Literal[
     "broke",
@@ -25,8 +22,7 @@ Kind = Literal[
     "fixed",
     "map",
 ]
-Certainty = Literal["real", "noise", "too-few"]
-SIGNIFICANCE = Fraction(5, 100)
+_OF_TRIALS = ("broke", "flaky", "stopped-calling", "outvoted", "fixed")
 
 
 class ChangeCause(Struct, frozen=True):
@@ -36,45 +32,23 @@ class ChangeCause(Struct, frozen=True):
     certainty: Certainty | None = None  # None where chance plays no part
 
 
-class TestPairs:
-    """This pairs the tests of two runs under one key each, even if they moved to another file."""
-
-    def __init__(self, old: Report, new: Report) -> None:
-        before = {canonical(test.test_id): test for test in old.test_results}
-        self.new = {canonical(test.test_id): test for test in new.test_results}
-        gone = _by_name(test for key, test in before.items() if key not in self.new)
-        come = _by_name(test for key, test in self.new.items() if key not in before)
-        # A name that several tests share does not say which went where.
-        self._moved_to = {
-            canonical(ids[0]): canonical(come[name][0])
-            for name, ids in gone.items()
-            if len(ids) == len(come[name]) == 1
-        }
-        self.moved = dict.fromkeys(self._moved_to.values())
-        self.old = {self.key(test.test_id): test for test in old.test_results}
-
-    def key(self, test_id: str) -> str:
-        name = canonical(test_id)
-        return self._moved_to.get(name, name)
-
-
-def _by_name(tests: Iterable[TestResult]) -> dict[str, list[str]]:
-    """Group test ids by what is left of them without their file and class."""
-    ids = defaultdict(list)
-    for test in tests:
-        path, bracket, parameters = test.test_id.partition("[")
-        ids[path.rpartition("::")[2] + bracket + parameters].append(test.test_id)
-    return ids
-
-
 class TestCauses:
     """This names the tests through which a target was gained or lost."""
 
     def __init__(self, old: Report, new: Report, same_map: bool = True) -> None:
         self._same_map = same_map
-        self._tests = TestPairs(old, new)
+        self._tests = TestPairs(old.test_results, new.test_results)
 
-    def between(self, before: TargetReport, after: TargetReport) -> list[ChangeCause]:
+    def between(
+        self, before: TargetReport, after: TargetReport, certainty: Certainty | None = None
+    ) -> list[ChangeCause]:
+        """Return the causes. Those that lie in how trials went take the change's `certainty`."""
+        return [
+            structs.replace(cause, certainty=certainty) if cause.kind in _OF_TRIALS else cause
+            for cause in self._causes(before, after)
+        ]
+
+    def _causes(self, before: TargetReport, after: TargetReport) -> list[ChangeCause]:
         lost, key = before.verified, self._tests.key
         good, bad = (before, after) if lost else (after, before)
         others = {key(test.test_id): test for test in bad.tests}
@@ -120,7 +94,6 @@ class TestCauses:
             text = with_reason(tr("{test} was skipped.", test=test), result.skip_reason)
             return ChangeCause("skipped", test, text)
         good = now.count("supports") if now else 0
-        certainty = _certainty(was, self._tests.old.get(key), good, result.trials)
         if now and (good or now.count("retried")):
             text = tr(
                 "{test} turned flaky: {good} of {trials} trials.",
@@ -128,19 +101,19 @@ class TestCauses:
                 good=good,
                 trials=now.ran,
             )
-            return ChangeCause("flaky", test, text, certainty)
+            return ChangeCause("flaky", test, text)
         if not result.passed and key in self._tests.moved:
             old = self._tests.old[key].test_id
             text = tr("{test} moved and broke. It was {old}.", test=test, old=old)
-            return ChangeCause("broke", test, text, certainty)
+            return ChangeCause("broke", test, text)
         if not result.passed and key not in self._tests.old:
             return ChangeCause("broke", test, tr("{test} is new, and fails.", test=test))
         if not result.passed:
-            return ChangeCause("broke", test, tr("{test} broke.", test=test), certainty)
+            return ChangeCause("broke", test, tr("{test} broke.", test=test))
         if was and was.claims and not (now and now.claims):
             return ChangeCause("untagged", test, tr("{test} lost its tag.", test=test))
         text = tr("{test} passes, but stopped calling the tool.", test=test)
-        return ChangeCause("stopped-calling", test, text, certainty)
+        return ChangeCause("stopped-calling", test, text)
 
     def _gain(
         self, test: str, key: str, was: TestEvidence | None, now: TestEvidence | None
@@ -155,39 +128,15 @@ class TestCauses:
             return ChangeCause("fixed", test, tr("{test} is no longer skipped.", test=test))
         if now.claims and not (was and was.claims):
             return ChangeCause("new", test, tr("{test} was tagged.", test=test))
-        certainty = _certainty(was, earlier, now.count("supports"), now.ran)
         if earlier.passed == earlier.trials:
-            return ChangeCause(
-                "fixed", test, tr("{test} now calls the tool.", test=test), certainty
-            )
-        return ChangeCause("fixed", test, tr("{test} was fixed.", test=test), certainty)
+            return ChangeCause("fixed", test, tr("{test} now calls the tool.", test=test))
+        return ChangeCause("fixed", test, tr("{test} was fixed.", test=test))
 
 
 def _blocks(test: TestEvidence, target: TargetReport) -> bool:
     if target.kind == "safety":
         return test.count("supports") < len(test.trials)
     return test.claims and bool(test.count("failed") or test.count("skipped"))
-
-
-def _certainty(
-    was: TestEvidence | None, earlier: TestResult | None, good: int, trials: int
-) -> Certainty | None:
-    if not earlier or not earlier.trials:
-        return None
-    return certainty_of(was.count("supports") if was else 0, earlier.trials, good, trials)
-
-
-def certainty_of(good_before: int, before: int, good_after: int, after: int) -> Certainty:
-    """Apply Fisher's exact test, two-sided, to good trials out of all trials in two runs."""
-    if _p_value(good_before, before, good_after, after) <= SIGNIFICANCE:
-        return "real"
-    return "too-few" if _p_value(before, before, 0, after) > SIGNIFICANCE else "noise"
-
-
-def _p_value(good_before: int, before: int, good_after: int, after: int) -> Fraction:
-    good = good_before + good_after
-    ways = [comb(before, k) * comb(after, good - k) for k in range(min(good, before) + 1)]
-    return Fraction(sum(way for way in ways if way <= ways[good_before]), sum(ways))
 
 
 def certainty_text(certainty: Certainty | None) -> str:

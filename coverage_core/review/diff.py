@@ -1,6 +1,6 @@
 """What changed between two runs, and how much of it the tests did and how much the map."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Literal
 
@@ -8,8 +8,10 @@ from msgspec import Struct
 
 from coverage_core.coverage.report import Report, RunHeading, State, TargetReport, TestResult
 from coverage_core.language import tr
-from coverage_core.review.causes import Certainty, ChangeCause, TestCauses, TestPairs, certainty_of
+from coverage_core.review.causes import ChangeCause, TestCauses
+from coverage_core.review.chance import Certainty, Chance, Recent, Shift
 from coverage_core.review.map_edits import MapEdit, map_edits
+from coverage_core.review.tallies import Tally, TestPairs
 from coverage_core.skillmap.model import SkillMap
 
 
@@ -21,6 +23,7 @@ class FigureChange(Struct, frozen=True):
     change: Fraction | None
     from_tests: Fraction | None
     from_map: Fraction | None
+    certainty: Certainty | None = None  # It is noise only if every gain and loss in it is.
 
 
 class TargetChange(Struct, frozen=True):
@@ -30,6 +33,7 @@ class TargetChange(Struct, frozen=True):
     old: State | None  # None: not in that map
     new: State | None
     causes: list[ChangeCause]
+    shift: Shift | None = None  # This says how sure it is, for a target that both maps have.
 
 
 class TestChange(Struct, frozen=True):
@@ -55,24 +59,36 @@ class Diff(Struct, frozen=True):
     moved_tests: dict[str, str]  # Each old id gives the new one.
     old_map: SkillMap
     new_map: SkillMap
+    slides: list[Shift] = []  # These were lost before the old run, and only now prove to be real.
 
 
-def diff_reports(old: Report, remapped: Report | None, new: Report) -> Diff:
+def diff_reports(
+    old: Report, remapped: Report | None, new: Report, recent: Recent | None = None
+) -> Diff:
     """`remapped` is the old run under the new map, which parts the map's doing from the tests'.
 
     A JSON report cannot be judged again, so it may have none; changes are then left unsplit.
     """
     edits = map_edits(old.map, new.map)
-    changes = list(_target_changes(old, remapped, new, edits))
-    pairs = TestPairs(remapped or old, new)
+    chance = Chance(Tally.of(old), Tally.of(new), recent)
+    changes = list(_target_changes(old, remapped, new, edits, chance.gains | chance.drops))
+    changed, certainties = {change.tag for change in changes}, chance.of_tests()
+    noise = chance.of_figures()
+    pairs = TestPairs((remapped or old).test_results, new.test_results)
     before, after = pairs.old, pairs.new
-    tests = [c for key in after if key in before for c in _test_changes(before[key], after[key])]
+    tests = [
+        c
+        for key in after
+        if key in before
+        for c in _test_changes(before[key], after[key], certainties.get(key))
+    ]
     return Diff(
         old=old.run,
         new=new.run,
         figures={
             figure: _figure_change(
-                *(getattr(r.coverage, figure) if r else None for r in (old, remapped, new))
+                *(getattr(r.coverage, figure) if r else None for r in (old, remapped, new)),
+                certainty=noise.get(figure),
             )
             for figure in old.coverage.__struct_fields__
         },
@@ -87,21 +103,29 @@ def diff_reports(old: Report, remapped: Report | None, new: Report) -> Diff:
         moved_tests={before[key].test_id: after[key].test_id for key in pairs.moved},
         old_map=old.map,
         new_map=new.map,
+        slides=[slide for tag, slide in chance.drops.items() if tag not in changed],
     )
 
 
 def _figure_change(
-    old: Fraction | None, remapped: Fraction | None, new: Fraction | None
+    old: Fraction | None,
+    remapped: Fraction | None,
+    new: Fraction | None,
+    certainty: Certainty | None,
 ) -> FigureChange:
     if old is None or new is None:
         return FigureChange(old, new, None, None, None)
     if remapped is None:
-        return FigureChange(old, new, new - old, None, None)
-    return FigureChange(old, new, new - old, new - remapped, remapped - old)
+        return FigureChange(old, new, new - old, None, None, certainty)
+    return FigureChange(old, new, new - old, new - remapped, remapped - old, certainty)
 
 
 def _target_changes(
-    old: Report, remapped: Report | None, new: Report, edits: list[MapEdit]
+    old: Report,
+    remapped: Report | None,
+    new: Report,
+    edits: list[MapEdit],
+    shifts: Mapping[str, Shift],
 ) -> Iterator[TargetChange]:
     before, middle, after = ({t.tag: t for t in r.targets()} for r in (old, remapped or old, new))
     test_causes = TestCauses(remapped or old, new, same_map=remapped is not None)
@@ -109,11 +133,11 @@ def _target_changes(
         was, now = before.get(tag), after.get(tag)
         if _verified(was) == _verified(now):
             continue
-        causes = []
+        causes, shift = [], shifts.get(tag)
         if now and tag in middle and middle[tag].verified != now.verified:
-            causes = test_causes.between(middle[tag], now)
+            causes = test_causes.between(middle[tag], now, shift.certainty if shift else None)
         causes = causes or _map_causes(tag, edits)
-        yield TargetChange(tag, target.name, target.kind, _state(was), _state(now), causes)
+        yield TargetChange(tag, target.name, target.kind, _state(was), _state(now), causes, shift)
 
 
 def _map_causes(tag: str, edits: list[MapEdit]) -> list[ChangeCause]:
@@ -124,9 +148,10 @@ def _map_causes(tag: str, edits: list[MapEdit]) -> list[ChangeCause]:
     return [ChangeCause("map", None, tr("Map edit: {edit}", edit=edit.text)) for edit in blamed]
 
 
-def _test_changes(old: TestResult, new: TestResult) -> Iterator[TestChange]:
+def _test_changes(
+    old: TestResult, new: TestResult, certainty: Certainty | None
+) -> Iterator[TestChange]:
     if old.trials and new.trials and (shift := new.passed * old.trials - old.passed * new.trials):
-        certainty = certainty_of(old.passed, old.trials, new.passed, new.trials)
         yield TestChange(new.test_id, "fixed" if shift > 0 else "regressed", old, new, certainty)
     if old.tool_paths and new.tool_paths and old.tool_paths[0] != new.tool_paths[0]:
         yield TestChange(new.test_id, "changed-path", old, new, None)

@@ -10,12 +10,15 @@ from coverage_core.coverage.targets import is_guardrail
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.language import tr
 from coverage_core.review.causes import TestCauses
+from coverage_core.review.chance import Chance, Recent, Shift
 from coverage_core.review.map_edits import map_edits
+from coverage_core.review.tallies import Tally
 from coverage_core.review.wording import (
     figure_name,
     pass_rate_text,
     pass_score_note,
     proof_name,
+    shift_text,
     some,
     state_name,
 )
@@ -31,14 +34,21 @@ class Verdict(Struct, frozen=True):
     reasons: list[str]  # why it failed
     undecided: list[str]  # why there is nothing to judge; then it has neither passed nor failed
     loosenings: list[str]  # of the map, since the baseline
+    excused: list[str] = []  # the drops that chance explains
 
     def require_decided(self) -> None:
         if self.undecided:
             raise SkillcovError("\n".join([tr("The gate cannot judge this run."), *self.undecided]))
 
 
-def judge_gate(report: Report, baseline: Report | None = None) -> Verdict:
-    """Judge a report by its map's gate, and against a baseline if there is one."""
+def judge_gate(
+    report: Report, baseline: Report | None = None, recent: Recent | None = None
+) -> Verdict:
+    """Judge a report by its map's gate, and against a baseline if there is one.
+
+    `recent` runs show which tests are unsteady, and what has been sliding.
+    """
+    excused: list[str] = []
     undecided, loosenings = list(_lacking(report)), []
     reasons = [*_shortfalls(report), *_weak_proofs(report)]
     if baseline:
@@ -48,9 +58,14 @@ def judge_gate(report: Report, baseline: Report | None = None) -> Verdict:
             undecided.append(
                 tr("The baseline has scores outside 0 to 1, and no “pass_score”. Save it again.")
             )
+        chance = Chance(Tally.of(baseline), Tally.of(report), recent)
+        for drop, sentence in (
+            () if report.map.gate.allow_drop else _drops(baseline, report, chance)
+        ):
+            (excused if drop.certainty == "noise" else reasons).append(sentence)
         reasons += _regressions(baseline, report)
         loosenings = [edit.text for edit in map_edits(baseline.map, report.map) if edit.loosens]
-    return Verdict(not undecided and not reasons, reasons, undecided, loosenings)
+    return Verdict(not undecided and not reasons, reasons, undecided, loosenings, excused)
 
 
 def missed_figures(coverage: Coverage, skill_map: SkillMap) -> list[str]:
@@ -140,19 +155,36 @@ def _weak_proofs(report: Report) -> Iterator[str]:
             )
 
 
-def _regressions(baseline: Report, report: Report) -> Iterator[str]:
+def _drops(baseline: Report, report: Report, chance: Chance) -> Iterator[tuple[Shift, str]]:
+    """Yield each target that is no longer verified, with the sentences that explain it."""
     verified = {target.tag: target for target in baseline.targets() if target.verified}
     causes = TestCauses(baseline, report, same_map=baseline.map.digest == report.map.digest)
-    for now in () if report.map.gate.allow_drop else report.targets():
-        if (was := verified.get(now.tag)) and not now.verified:
+    for now in report.targets():
+        if (drop := chance.drops.get(now.tag)) is None:
+            continue
+        if was := verified.get(now.tag):
             sentence = tr(
                 "{target} was verified in the baseline, and is now {state}.",
                 target=now.tag,
                 state=state_name(now.state),
             )
-            why = [cause.text for cause in causes.between(was, now)]
-            yield " ".join([sentence, *why[:3]])
-        elif was and now.tags_only and not was.tags_only:
+            why = [cause.text for cause in causes.between(was, now)[:3]]
+        else:
+            sentence = tr(
+                "{target} was last verified in {run}, and is now {state}.",
+                target=now.tag,
+                run=drop.since,
+                state=state_name(now.state),
+            )
+            why = [tr("Tests that did worse: {tests}.", tests=some(drop.tests))] * bool(drop.tests)
+        yield drop, " ".join([sentence, *why, shift_text(drop)]).rstrip()
+
+
+def _regressions(baseline: Report, report: Report) -> Iterator[str]:
+    """Yield what else got worse: proof that became weaker, and new tools."""
+    confirmed = {t.tag for t in baseline.targets() if t.verified and not t.tags_only}
+    for now in () if report.map.gate.allow_drop else report.targets():
+        if now.tag in confirmed and now.tags_only:
             yield tr(
                 "{target} was confirmed by calls, and now rests on tags alone.", target=now.tag
             )

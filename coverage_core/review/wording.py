@@ -1,10 +1,12 @@
 """Every output and the dashboard take their words for states, figures and remedies from here."""
 
 from collections.abc import Sequence
+from math import ceil, floor
 from typing import Protocol
 
 from coverage_core.coverage.report import Mismatch, Proof, Report, SkillReport, State, TargetReport
 from coverage_core.language import tr
+from coverage_core.review.chance import Shift
 
 _LONGEST_REASON = 200
 
@@ -140,9 +142,43 @@ def pass_rate_text(target: TargetReport) -> str:
     return tr("{passed} of {trials} trials", passed=target.passed_trials, trials=target.trials)
 
 
+def interval_text(interval: tuple[float, float] | None) -> str:
+    """Give the range in which a pass rate probably lies, rounded outwards."""
+    if interval is None:
+        return ""
+    return tr("likely {low}–{high}%", low=floor(interval[0]), high=ceil(interval[1]))
+
+
+def shift_text(shift: Shift) -> str:
+    """Give the trials behind a gain or a loss, and say whether chance explains them."""
+    if shift.certainty is None:
+        return ""
+    then, now = ("{}/{}".format(*side) for side in (shift.before, shift.after))
+    if shift.since:
+        return tr(
+            "Supporting trials on the main line went from {then} up to {run} to {now} since, "
+            "which chance does not explain.",
+            then=then,
+            run=shift.since,
+            now=now,
+        )
+    counts = tr("Supporting trials went from {then} to {now}.", then=then, now=now)
+    if shift.certainty == "real":
+        return f"{counts} {tr('Chance does not explain that.')}"
+    if shift.certainty == "too-few":
+        return f"{counts} {tr('A test behind this is not known to be unsteady, so it counts.')}"
+    if shift.trials_to_settle is None:
+        return f"{counts} {tr('That is too close for more trials to settle.')}"
+    return f"{counts} " + tr(
+        "About {count} trials of each test, in both runs, would settle it.",
+        count=shift.trials_to_settle,
+    )
+
+
 def strength_text(target: TargetReport) -> str:
     """Give a target's state, its pass rate and its notes in one phrase."""
-    parts = [state_name(target.state), pass_rate_text(target), *proof_notes(target)]
+    rate = ", ".join(filter(None, [pass_rate_text(target), interval_text(target.pass_interval)]))
+    parts = [state_name(target.state), rate, *proof_notes(target)]
     return "; ".join(filter(None, parts))
 
 

@@ -1,7 +1,7 @@
 """Reads all that coverage needs to know about one run."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import Connection
@@ -18,6 +18,7 @@ class Facts:
     results: list[Result]
     steps: dict[str, list[CallSummary]]  # by trace id
     unjoined: list[TraceLabel]  # traces without a result
+    tokens: dict[str, int] = field(default_factory=dict)  # by trace id, if the run stopped early
     heard: list[str] = field(default_factory=list)  # the sources in the tests' process
 
     def steps_of(self, result: Result) -> list[CallSummary] | None:
@@ -33,6 +34,10 @@ class Facts:
 
     def of_layer(self, layer: str) -> "Facts":
         return Facts([result for result in self.results if result.layer == layer], self.steps, [])
+
+    def unchosen(self) -> "Facts":
+        """Leave out the trials that were run because of how others went. They would bias a rate."""
+        return replace(self, results=[result for result in self.results if not result.chosen])
 
     def tests(self) -> dict[str, list[Result]]:
         return by_test(self.results)
@@ -56,9 +61,14 @@ def load_facts(db: Connection, run_id: int, skill_map: SkillMap) -> Facts:
     unjoined = f"""{LABELS} stored_traces WHERE run_id = $1
         AND trace_id NOT IN (SELECT unnest(traces) FROM stored_trials WHERE run_id = $1)"""
     heard = "SELECT DISTINCT unnest(heard) FROM stored_traces WHERE run_id = $1 ORDER BY ALL"
+    tokens = """SELECT trace_id, coalesce(input_tokens, 0) + coalesce(output_tokens, 0)
+        FROM stored_traces WHERE run_id = ? AND coalesce(input_tokens, output_tokens) NOT NULL"""
+    results = load_results(db, run_id)
+    stopped_early = any(result.full_count for result in results)
     return Facts(
-        load_results(db, run_id),
+        results,
         load_steps(db, run_id, skill_map),
         fetch(db, TraceLabel, unjoined, run_id),
+        dict(db.execute(tokens, [run_id]).fetchall()) if stopped_early else {},
         [source for (source,) in db.execute(heard, [run_id]).fetchall()],
     )

@@ -34,7 +34,7 @@ def copy_upgraded(db: Connection, older: Callable[[str], str], newer: str, versi
 def _mark_believed_tests(db: Connection) -> None:
     """Format 1 kept `confirm=False` only as a traceless trial where the plugin recorded traces."""
     db.execute("""
-        UPDATE stored_trials SET confirm = NOT (
+        UPDATE stored_trials SET chosen = false, confirm = NOT (
             link = 'none' AND outcome IN ('passed', 'failed')
             AND source_id IN (SELECT source_id FROM stored_sources WHERE format = 'skillcov')
             AND run_id IN (

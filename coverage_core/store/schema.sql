@@ -77,5 +77,5 @@ SELECT r.name AS run, test_id, number AS trial,
         WHEN score >= coalesce(pass_score, 0.5) THEN 'passed' ELSE 'failed'
     END) AS outcome,
     score, coalesce(traces[1], trace_id) AS trace_id, retried,
-    list_concat(tags, trace_tags) AS tags, message, duration_ms, grades, layer, cause
+    list_concat(tags, trace_tags) AS tags, message, duration_ms, grades, layer, cause, chosen
 FROM stored_trials t JOIN stored_runs r USING (run_id);

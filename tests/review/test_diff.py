@@ -3,7 +3,6 @@ from fractions import Fraction
 import pytest
 
 from coverage_core import Project
-from coverage_core.review.causes import certainty_of
 
 MAP = "skills: [{id: S1, tools: [search]}, {id: S2, priority: P0, tools: [book]}]"
 
@@ -82,8 +81,14 @@ def test_a_changed_tool_path_is_listed(diff, trial):
     ("counts", "certainty"),
     [((1, 1, 0, 1), "too-few"), ((5, 5, 3, 5), "noise"), ((5, 5, 0, 5), "real")],
 )
-def test_noise(counts, certainty):
-    assert certainty_of(*counts) == certainty
+def test_noise(diff, trial, counts, certainty):
+    def run(passed, trials):
+        outcomes = ["passed"] * passed + ["failed"] * (trials - passed)
+        return [row for n, how in enumerate(outcomes, 1) for row in trial("a", how, "S1", None, n)]
+
+    found = diff(run(*counts[:2]), run(*counts[2:]))
+    assert found.regressed[0].certainty == found.lost[0].causes[0].certainty == certainty
+    assert found.figures["basic"].certainty == certainty
 
 
 @pytest.mark.parametrize("format_", ["text", "json", "csv", "markdown", "html"])

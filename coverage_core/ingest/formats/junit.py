@@ -201,6 +201,10 @@ def _trial(attempts: list[Element], inherited: Properties, started: float | None
         cause=_one_of(Cause, properties.get("cause")),
         execution=properties.get("skillcov_execution"),
         confirm=properties.get("skillcov_confirm", "").lower() != "false",
+        chosen=properties.get("skillcov_chosen", "").lower() == "true",
+        full_count=_checked(
+            properties, "skillcov_full_count", count(properties.get("skillcov_full_count"))
+        ),
     )
 
 
