@@ -7,9 +7,12 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
+from coverage_core.buckets import is_url
 from coverage_core.errors import SkillcovError
 from coverage_core.ingest import table
+from coverage_core.ingest.downloads import BucketFiles, naming_urls, under_its_url
 from coverage_core.ingest.foreign import foreign_format, is_eval_set, only_expected_calls
 from coverage_core.ingest.formats import Format, Head, recognise
 from coverage_core.ingest.limits import nesting_limit
@@ -28,12 +31,56 @@ _SUFFIXES = (*_BINARY_SUFFIXES, ".xml", ".csv", ".tsv")
 _STANDARD_INPUT = Path("-")
 
 
-def read_inputs(inputs: Sequence[str | Path], options: ReadOptions) -> Iterator[Reading]:
-    """A reading for each file. Spend its records before asking for the next one."""
+class _Input(NamedTuple):
+    given: str | Path
+    files: list[Path]
+    named: bool  # the user named just that one file
+    some_seen: bool  # so the rest need not hold a log
+
+
+def read_inputs(
+    inputs: Sequence[str | Path], options: ReadOptions, seen: set[str] | None = None
+) -> Iterator[Reading]:
+    """Yield a reading for each file. Spend its records before asking for the next one.
+
+    Files whose mark is in `seen` are left unread, and `seen` then holds the marks of all the files.
+    A mark changes with the file's size and time.
+    """
+    with scratch_space() as scratch, naming_urls(scratch):
+        marks: set[str] = set()
+        found = [_input(given, scratch, seen, marks) for given in inputs]
+        for reading in _readings(found, options):
+            yield under_its_url(reading, scratch)
+    if seen is not None:
+        seen.clear()
+        seen.update(marks)
+
+
+def _input(given: str | Path, scratch: Scratch, seen: set[str] | None, marks: set[str]) -> _Input:
+    def is_new(name: object, stamp: str) -> bool:
+        marks.add(mark := hashlib.sha256(f"{name!r} {stamp}".encode()).hexdigest()[:16])
+        return mark not in (seen or ())
+
+    if is_url(given):
+        bucket = BucketFiles(str(given))
+        urls = [url for url, stamp in bucket.stamps.items() if is_new(url, stamp)]
+        return _Input(
+            given, bucket.download(urls, scratch), bucket.named, len(urls) < len(bucket.stamps)
+        )
+    path = Path(given)
+    with _os_errors(path):
+        named = path == _STANDARD_INPUT or (path.exists() and not path.is_dir())
+        files = new = [path] if named else files_under(path)
+        if seen is not None:
+            stats = ((file, file.stat()) for file in files)
+            new = [f for f, s in stats if is_new(str(f.resolve()), f"{s.st_size} {s.st_mtime_ns}")]
+    return _Input(path, new, named, len(new) < len(files))
+
+
+def _readings(found: list[_Input], options: ReadOptions) -> Iterator[Reading]:
     known: dict[Path, bool] = {}  # the files read so far, and whether they were ours
-    found = [(given, *_files_of(given)) for given in map(Path, inputs)]
-    datasets = datasets_of(file for _, files, _ in found for file in files)
-    for given, files, named in found:
+    datasets = datasets_of(file for each in found for file in each.files)
+    for given, files, named, some_seen in found:
         waiting = deque(files)
         while waiting:
             path = waiting.popleft()
@@ -50,7 +97,7 @@ def read_inputs(inputs: Sequence[str | Path], options: ReadOptions) -> Iterator[
                     if known[path.resolve()] or not named:
                         yield reading
                 waiting += reading.source.companions
-        if not any(known[path.resolve()] for path in files):
+        if not (some_seen or any(known[path.resolve()] for path in files)):
             raise SkillcovError(
                 tr(
                     "{file}: found no log, test result or table in a format that skillcov reads. "
@@ -59,13 +106,6 @@ def read_inputs(inputs: Sequence[str | Path], options: ReadOptions) -> Iterator[
                     file=given,
                 )
             )
-
-
-def _files_of(given: Path) -> tuple[list[Path], bool]:
-    """The files, and whether the user named just that one."""
-    with _os_errors(given):
-        named = given == _STANDARD_INPUT or (given.exists() and not given.is_dir())
-        return [given] if named else files_under(given), named
 
 
 def _dataset_reading(dataset: Dataset, options: ReadOptions) -> Reading | None:

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from coverage_core.errors import SkillcovError
@@ -18,11 +18,21 @@ def files_under(pattern: Path) -> list[Path]:
         found = glob.glob(os.path.expanduser(pattern), recursive=True)  # noqa: PTH111, PTH207
         matches = sorted(map(Path, found))
     if not matches:
-        raise SkillcovError(
-            tr("{file}: there is no such file or folder. Check the path.", file=pattern)
-        )
+        raise no_such_file(pattern)
     files = (file for match in matches for file in (_walk(match) if match.is_dir() else [match]))
     return list(dict.fromkeys(files))
+
+
+def no_such_file(name: str | Path) -> SkillcovError:
+    """Return the error for a name that stands for nothing."""
+    return SkillcovError(tr("{file}: there is no such file or folder. Check the path.", file=name))
+
+
+def is_passed_over(parts: Sequence[str]) -> bool:
+    """Tell whether a file, given as its folders and its name, is no log whatever it holds."""
+    *folders, name = parts
+    side_file = name.startswith(("._", "~$"))  # macOS and Excel leave these
+    return side_file or any(folder.startswith(".") or folder in _NEVER_LOGS for folder in folders)
 
 
 def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -30,8 +40,8 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
         return
     for entry in sorted(folder.iterdir()):
         if not entry.is_dir():
-            # A link to a lost log must fail. macOS and Excel leave side files that are no logs.
-            if (entry.is_file() or not entry.exists()) and not entry.name.startswith(("._", "~$")):
+            # A link to a lost log must fail.
+            if (entry.is_file() or not entry.exists()) and not is_passed_over([entry.name]):
                 yield entry
-        elif not entry.name.startswith(".") and entry.name not in _NEVER_LOGS:
+        elif not is_passed_over([entry.name, ""]):
             yield from _walk(entry, above | {real})

@@ -18,6 +18,7 @@ from coverage_core.skillmap.fields import Id, LowerCase, Many, MaskedText, Regex
 from coverage_core.skillmap.matcher import CallLike, Matcher
 from coverage_core.skillmap.rules import STEP_PREFIXES, Rule, names_tool
 from coverage_core.skillmap.schemas import JsonSchema
+from coverage_core.skillmap.sources import TrafficSource
 
 PRIORITY_WEIGHTS = {"P0": 3, "P1": 2, "P2": 1}
 
@@ -156,6 +157,12 @@ class SkillMap(Masks):
     gate: GateSettings = GateSettings()
     skills: Many[Skill]
     paths: Many[InteractionPath] = ()
+    # These two say where data is, not what it means. So no run or report keeps them, and a change
+    # to them is no map edit.
+    history: str | None = Field(
+        None, exclude=True, min_length=1, description="A folder, a bucket URL or git:BRANCH."
+    )
+    sources: Many[TrafficSource] = Field((), exclude=True, description="Of production traffic.")
 
     @field_validator("timezone")
     @classmethod

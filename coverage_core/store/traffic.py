@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import Connection
 from coverage_core.store.rows import insert
-from coverage_core.store.runs import PRODUCTION
+from coverage_core.store.runs import PRODUCTION, list_sources
 from coverage_core.store.traces import CallSummary, result_column, stream
 
 Kind = TypeVar("Kind", bound=Hashable)
@@ -39,7 +39,7 @@ def production_weeks(db: Connection, zone: tzinfo) -> list[Week]:
         weeks.setdefault(week_of(datetime.fromtimestamp(quarter, UTC), zone), []).append(
             tuple(facts)
         )
-    ingests = dict(stream(db, "SELECT source_id, ingest FROM stored_sources"))
+    ingests = {source.source_id: source.ingest for source in list_sources(db, PRODUCTION)}
     found = []
     for monday, quarters in weeks.items():
         counts, first, last = zip(*quarters, strict=True)

@@ -1,0 +1,71 @@
+"""`skillcov push` and `skillcov pull`: a team's shared history, and its production traffic."""
+
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from coverage_core.cli import options
+from coverage_core.cli.console import progress_bar, say, warn
+from coverage_core.errors import SkillcovError
+from coverage_core.language import tr
+
+
+def push(
+    location: Annotated[
+        str | None,
+        Argument(help="A folder, a bucket URL or git:BRANCH. Default: the map's `history`."),
+    ] = None,
+    files: options.Files = None,
+    run: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A stored run, or a name for FILES. Default: the newest."),
+    ] = None,
+    label: Annotated[
+        list[str] | None, Option(metavar="K=V", help="For FILES, such as branch=main.")
+    ] = None,
+    column: options.Columns = None,
+    map_path: options.MapPath = None,
+    db: options.DbPath = None,
+    lang: options.Language = None,
+) -> None:
+    """Add a stored run, or FILES as one run, to a shared history."""
+    from coverage_core.api import Project
+    from coverage_core.outputs.ingests import note_lines
+    from coverage_core.outputs.sharing import push_lines
+
+    project = Project(map_path, db)
+    if files:
+        project = project.in_memory()
+        with progress_bar() as progress:
+            labels, columns = options.pairs(label), options.pairs(column)
+            read = project.ingest(files, run=run, labels=labels, columns=columns, progress=progress)
+        for line in note_lines(read):
+            warn(line)
+    elif label or column:
+        raise SkillcovError(tr("--label and --column need FILES. A stored run is pushed as it is."))
+    for line in push_lines(project.push(location, None if files else run)):
+        say(line)
+
+
+def pull(
+    place: Annotated[
+        str | None,
+        Argument(help="A history, or one of the map's `sources`. Default: all that the map names."),
+    ] = None,
+    map_path: options.MapPath = None,
+    db: options.DbPath = None,
+    lang: options.Language = None,
+) -> None:
+    """Fetch what is new in the shared history and in the sources of production traffic."""
+    from coverage_core.api import Project
+    from coverage_core.outputs.sharing import pull_line, pull_warnings
+
+    with progress_bar() as progress:
+        pulls = Project(map_path, db).pull(place, progress=progress)
+    for pulled in pulls:
+        if pulled.runs or pulled.ingests or not pulled.problem:
+            say(pull_line(pulled))
+        for line in pull_warnings(pulled):
+            warn(line)
+    if any(pulled.problem for pulled in pulls):
+        raise Exit(2)

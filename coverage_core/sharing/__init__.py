@@ -1,0 +1,1 @@
+"""A team's data on its way between machines: the shared history, and the sources of traffic."""

@@ -1,0 +1,115 @@
+"""`skillcov pull`: fetch what is new in the history and in each source of production traffic.
+
+To add a service, write a `Fetch` in a module of its own and name it in `SERVICES`.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, convert
+
+from coverage_core.buckets import is_url, without_passwords
+from coverage_core.errors import SkillcovError
+from coverage_core.ingest.inputs import read_inputs
+from coverage_core.ingest.source import ReadOptions
+from coverage_core.sharing.history import History
+from coverage_core.skillmap.model import SkillMap
+from coverage_core.skillmap.sources import TrafficSource
+from coverage_core.store.database import Store
+from coverage_core.store.ingesting import Destination, Ingested, masker_for, store_readings
+from coverage_core.store.notes import read_notes, write_note
+from coverage_core.store.runs import Run
+
+_LAST_PULLS = "last pulls"
+_FILES_READ = "pulled files"
+
+
+@dataclass
+class Pulled:
+    """What one history or source gave. After a problem, it is what was stored before that."""
+
+    name: str
+    kind: Literal["history", "traffic"]
+    runs: list[Run] = field(default_factory=list)
+    ingests: list[Ingested] = field(default_factory=list)
+    problem: str | None = None
+
+
+class Freshness(Struct, frozen=True):
+    """When a history or a source was last pulled to its end, and why a later pull failed."""
+
+    name: str
+    kind: Literal["history", "traffic"]
+    time: datetime | None = None  # None: never
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Puller:
+    """Pulls into one project. `folder` is the map's, where its relative paths start."""
+
+    store: Store
+    skill_map: SkillMap | None
+    folder: Path
+    progress: Callable[[str, int, int], None] | None = None
+
+    def history(self, name: str, open_history: Callable[[], History]) -> Pulled:
+        pulled = Pulled(without_passwords(name), "history")
+        return self._attempt(
+            pulled, lambda: pulled.runs.extend(open_history().pull(self.store, self.progress))
+        )
+
+    def traffic(self, source: TrafficSource) -> Pulled:
+        pulled = Pulled(without_passwords(source.name), "traffic")
+        fetch = SERVICES.get(source.place, _new_files)
+        return self._attempt(pulled, lambda: pulled.ingests.extend(fetch(self, source)))
+
+    def freshness(self) -> list[Freshness]:
+        """Return the state of the history and of each source that the map names."""
+        known = convert(read_notes(self.store, _LAST_PULLS), dict[str, Freshness])
+        named = []
+        if self.skill_map and self.skill_map.history:
+            named.append(Freshness(without_passwords(self.skill_map.history), "history"))
+        if self.skill_map:
+            named += [
+                Freshness(without_passwords(s.name), "traffic") for s in self.skill_map.sources
+            ]
+        return [known.get(f"{each.kind} {each.name}", each) for each in named]
+
+    def _attempt(self, pulled: Pulled, work: Callable[[], None]) -> Pulled:
+        """One place that fails must not keep the others from being pulled."""
+        key, began = f"{pulled.kind} {pulled.name}", datetime.now(UTC)
+        try:
+            work()
+            state = Freshness(pulled.name, pulled.kind, began)
+        except (SkillcovError, OSError) as error:
+            pulled.problem = str(error)
+            before = read_notes(self.store, _LAST_PULLS).get(key)
+            last = convert(before, Freshness).time if before else None
+            problem = masker_for(self.store, self.skill_map).text(pulled.problem)
+            state = Freshness(pulled.name, pulled.kind, last, problem)
+        write_note(self.store, _LAST_PULLS, key, state)
+        return pulled
+
+
+def _new_files(puller: Puller, source: TrafficSource) -> Iterator[Ingested]:
+    """Ingest the files of a folder, a glob or a bucket that are new, or have changed."""
+    store, skill_map = puller.store, puller.skill_map
+    place = (
+        source.place if is_url(source.place) else puller.folder / Path(source.place).expanduser()
+    )
+    seen = set(read_notes(store, _FILES_READ).get(source.name, ()))
+    zone = skill_map.zone if skill_map else UTC
+    options = ReadOptions(zone, source.columns, growing=True, progress=puller.progress)
+    readings = read_inputs([place], options, seen)
+    yield store_readings(store, readings, Destination(production=True), skill_map)
+    # If this is never reached, the files are read again, and the store knows them.
+    write_note(store, _FILES_READ, source.name, sorted(seen))
+
+
+# It stores what is new at a source, and yields each ingest once that has landed.
+Fetch = Callable[[Puller, TrafficSource], Iterator[Ingested]]
+SERVICES: dict[str, Fetch] = {}  # by the word that names the service, in the map and the command
