@@ -1,8 +1,9 @@
 """The methods of `Project` that judge runs: reports, the gate, diffs and trends."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import structs
@@ -14,9 +15,18 @@ from coverage_core.coverage.report import Coverage, Report, RunHeading, from_jso
 from coverage_core.coverage.targets import Targets
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
+from coverage_core.repository import default_branch
 from coverage_core.review.diff import Diff, diff_reports
 from coverage_core.review.gate import Verdict, judge_gate
-from coverage_core.review.history import Point, Summary, newest_run, trend_runs
+from coverage_core.review.history import (
+    Point,
+    Summary,
+    last_of_each_week,
+    main_line,
+    newest_run,
+    run_to_compare,
+    runs_before,
+)
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.cache import cached
 from coverage_core.store.facts import load_facts
@@ -83,6 +93,25 @@ class Reporting(ProjectBase):
             return diff_reports(then, self._history._report(old, new.map), new)
         return diff_reports(old, old if old.map.digest == new.map.digest else None, new)
 
+    def changes_under_current_map(self, old: Run, new: Run) -> Diff:
+        """Compare two runs as if both had been judged under today's map."""
+        before = self.report(old)
+        return diff_reports(before, before, self.report(new))
+
+    def main_line(self, runs: Sequence[Run] | None = None) -> list[Run]:
+        """Return the complete runs of the main branch, oldest first: of these, or of the store."""
+        stated = self.optional_map.main_branch if self.optional_map else None
+        runs = self.runs() if runs is None else runs
+        return main_line(runs, stated, None if stated else self._default_branch)
+
+    @cached_property
+    def _default_branch(self) -> str | None:
+        return default_branch(self.map_path.parent)
+
+    def run_to_compare(self, run: Run) -> Run | None:
+        """Return the run since which changes are shown: as a rule, the last of the week before."""
+        return run_to_compare(self.main_line(), run, self.zone)
+
     def trend(
         self,
         labels: Mapping[str, str] | None = None,
@@ -90,10 +119,18 @@ class Reporting(ProjectBase):
         weekly: bool = False,
         as_measured: bool = True,
         last: int | None = None,
+        until: Run | None = None,
         progress: Progress | None = None,
     ) -> list[Point]:
         """The complete runs with these labels; by default, those of the main branch."""
-        runs = trend_runs(self.runs(), labels, self.zone if weekly else None)[-(last or 0) :]
+        runs = [run for run in self.runs() if not run.partial]
+        if labels is None:
+            runs = self.main_line(runs)
+        else:
+            runs = [run for run in runs if labels.items() <= run.labels.items()]
+        if until:
+            runs = runs_before(runs, until) + [run for run in runs if run.run_id == until.run_id]
+        runs = (last_of_each_week(runs, self.zone) if weekly else runs)[-(last or 0) :]
         points: list[Point] = []
         for run in runs:
             if progress:

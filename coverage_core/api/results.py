@@ -27,7 +27,7 @@ from coverage_core.review.drilldown import (
     telling_tests,
     telling_trial,
 )
-from coverage_core.review.history import Point, previous_run, trend_runs
+from coverage_core.review.history import Point, branch_of, last_of_each_week, runs_before
 from coverage_core.review.map_edits import MapEdit, map_edits
 from coverage_core.review.map_health import rule_notes
 from coverage_core.review.matrix import (
@@ -82,9 +82,11 @@ __all__ = [
     "TestEvidence",
     "TestTotals",
     "Trace",
+    "branch_of",
     "filter_skills",
     "first_difference",
     "gaps_first",
+    "last_of_each_week",
     "linked_skills",
     "map_edits",
     "movement",
@@ -92,9 +94,9 @@ __all__ = [
     "pair_calls",
     "pick_run",
     "pick_trial",
-    "previous_run",
     "risk_causes",
     "rule_notes",
+    "runs_before",
     "scenario_columns",
     "shown_ks",
     "state_counts",
@@ -102,5 +104,4 @@ __all__ = [
     "task_from_trace",
     "telling_tests",
     "telling_trial",
-    "trend_runs",
 ]

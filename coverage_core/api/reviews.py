@@ -23,9 +23,10 @@ class Reviewing(Reporting, MeasuringDemand):
         run: str | Run | None = None,
         baseline: str | Path | None = None,
         layer: str | None = None,
+        since: Run | None = None,
     ) -> Meeting:
         """Gather all that a review of one run looks at. Each part is computed when asked for."""
-        return Meeting(self, self.run(run), baseline, layer)
+        return Meeting(self, self.run(run), baseline, layer, since)
 
     def demand(self, run: str | Run | None = None) -> Demand:
         """Return what production asks for, and how much of that the run's tests prove."""

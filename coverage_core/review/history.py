@@ -1,7 +1,8 @@
 """Trends: a small summary of each run, and which runs make the line."""
 
-from collections.abc import Mapping, Sequence
-from datetime import date, tzinfo
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, date, tzinfo
 from fractions import Fraction
 
 from msgspec import Struct, structs
@@ -11,7 +12,7 @@ from coverage_core.coverage.report import Coverage, Metrics, Report, State
 from coverage_core.store.runs import Run
 from coverage_core.store.traffic import week_of
 
-MAIN_BRANCHES = ("main", "master", "trunk")
+_USUAL_NAMES = {"main", "master", "trunk"}  # one line, so that renaming it keeps its history
 
 
 class Summary(Struct, frozen=True):
@@ -42,22 +43,40 @@ class Point(Struct, frozen=True):
     map_edited: bool  # since the point before
 
 
-def trend_runs(
-    runs: Sequence[Run], labels: Mapping[str, str] | None = None, weeks_in: tzinfo | None = None
+def main_line(
+    runs: Sequence[Run], stated: str | None = None, repository: str | None = None
 ) -> list[Run]:
-    """The complete runs with these labels; for None, those of the main branch or of no branch.
+    """Return the complete runs of the main branch, with those that name no branch.
 
-    Given a time zone, only the last of each week.
+    The main branch is the one that the map has `stated`. Otherwise it is the first of these that
+    has a run: the `repository`'s default; main, master or trunk; the branch tested in most weeks.
     """
-    chosen = [run for run in runs if not run.partial]
-    if labels is None:
-        on_main = [run for run in chosen if run.labels.get("branch", "main") in MAIN_BRANCHES]
-        chosen = on_main or chosen
-    else:
-        chosen = [run for run in chosen if labels.items() <= run.labels.items()]
-    if weeks_in:
-        chosen = list({week_of(run.time, weeks_in): run for run in chosen}.values())
-    return chosen
+    complete = [run for run in runs if not run.partial]
+    tested = dict.fromkeys((branch_of(run), week_of(run.time, UTC)) for run in complete)
+    weeks = Counter(branch for branch, _ in tested)
+    if stated or (repository and repository in weeks):
+        main = stated or repository
+    elif not _USUAL_NAMES.isdisjoint(weeks):
+        main = "main"
+    else:  # In a tie the later branch wins, so one early run cannot hold the line for ever.
+        main = max(reversed(weeks), key=weeks.__getitem__, default=None)
+    names = _USUAL_NAMES if main in _USUAL_NAMES else {main}
+    return [run for run in complete if branch_of(run) in (None, *names)]
+
+
+def branch_of(run: Run) -> str | None:
+    """Return the branch that a run tested, if its labels say."""
+    return run.labels.get("branch")
+
+
+def last_of_each_week(runs: Sequence[Run], zone: tzinfo) -> list[Run]:
+    """Keep one run a week, of runs that are in order of time."""
+    return list({week_of(run.time, zone): run for run in runs}.values())
+
+
+def runs_before(runs: Sequence[Run], run: Run) -> list[Run]:
+    """Keep the runs that are older than this one."""
+    return [other for other in runs if (other.started, other.run_id) < (run.started, run.run_id)]
 
 
 def newest_run(runs: Sequence[Run]) -> Run | None:
@@ -72,7 +91,14 @@ def newest_run(runs: Sequence[Run]) -> Run | None:
     return max(runs, key=age, default=None)
 
 
-def previous_run(runs: Sequence[Run], run: Run) -> Run | None:
-    """What a run is compared with by default: the main line's last complete run before it."""
-    earlier = [other for other in runs if (other.started, other.run_id) < (run.started, run.run_id)]
-    return next(reversed(trend_runs(earlier)), None)
+def run_to_compare(line: Sequence[Run], run: Run, zone: tzinfo) -> Run | None:
+    """Return the run of the main `line` since which a review shows changes.
+
+    That is the last of the week before, so nightly runs cannot hide what the week lost. In the
+    first week, and for a run of another branch, it is the last one before the run.
+    """
+    earlier = runs_before(line, run)
+    if branch_of(run) in (None, *map(branch_of, line)):
+        week = week_of(run.time, zone)
+        earlier = [other for other in earlier if week_of(other.time, zone) < week] or earlier
+    return earlier[-1] if earlier else None

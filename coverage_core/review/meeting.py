@@ -4,7 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from coverage_core.coverage.report import Report
 from coverage_core.errors import SkillcovError
@@ -12,8 +12,10 @@ from coverage_core.language import tr
 from coverage_core.review.demand import Demand
 from coverage_core.review.diff import Diff
 from coverage_core.review.gate import Verdict, judge_gate
-from coverage_core.review.history import Point, previous_run
+from coverage_core.review.history import Point, runs_before
+from coverage_core.review.map_edits import map_edits
 from coverage_core.review.next_tests import NextTests
+from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.runs import Run
 
 
@@ -29,12 +31,15 @@ class MeetingSource(Protocol):
 
     @property
     def db_path(self) -> Path | None: ...
-    def runs(self) -> list[Run]: ...
+    def main_line(self) -> list[Run]: ...
+    def run_to_compare(self, run: Run) -> Run | None: ...
+    def map_of(self, run: Run) -> SkillMap: ...
     def report(self, run: Run, *, layer: str | None) -> Report: ...
     def find(self, name: str | Path) -> Run | Report: ...
     def baseline(self, name: str | Path) -> Report: ...
     def changes_since(self, old: Run | Report, new: Report) -> Diff: ...
-    def trend(self, *, weekly: bool) -> list[Point]: ...
+    def changes_under_current_map(self, old: Run, new: Run) -> Diff: ...
+    def trend(self, *, weekly: bool, until: Run) -> list[Point]: ...
     def demand_for(self, report: Report) -> Demand | None: ...
     def assignments(self) -> dict[str, GapAssignment]: ...
 
@@ -48,8 +53,10 @@ class Meeting:
         run: Run,
         baseline: str | Path | None = None,
         layer: str | None = None,
+        since: Run | None = None,
     ) -> None:
-        """`baseline` is for the gate. Changes are shown since it, or else since the run before."""
+        """`baseline` is for the gate. Changes are since it, `since`, or else the week before."""
+        self._since = since
         self.project, self.run, self._baseline, self._layer = project, run, baseline, layer
 
     @cached_property
@@ -65,17 +72,35 @@ class Meeting:
         return judge_gate(self.report, self.baseline)
 
     @cached_property
+    def since(self) -> Run | None:
+        """The stored run that changes are shown since, unless there is a baseline."""
+        return self._since or (None if self._layer else self.project.run_to_compare(self.run))
+
+    @cached_property
+    def looks_back(self) -> bool:
+        """True for an old run whose map has been edited since. Those edits are later news."""
+        edited = self.run.map_digest not in (None, self.report.map.digest)
+        line = [run for run in self.project.main_line() if run.run_id != self.run.run_id]
+        return edited and runs_before(line, self.run) != line
+
+    @cached_property
     def diff(self) -> Diff | None:
-        """It ends at `report`, so a map edit since the run was stored is a change too."""
+        """It ends at `report`, so for the latest run a map edit made since is a change too."""
+        project = self.project
         if self._baseline is not None:
-            return self.project.changes_since(self.project.find(self._baseline), self.report)
-        before = None if self._layer else previous_run(self.project.runs(), self.run)
-        return self.project.changes_since(before, self.report) if before else None
+            return project.changes_since(project.find(self._baseline), self.report)
+        if self.since is None:
+            return None
+        if not self.looks_back:
+            return project.changes_since(self.since, self.report)
+        edits = map_edits(project.map_of(self.since), project.map_of(self.run))
+        diff = project.changes_under_current_map(self.since, self.run)
+        return structs.replace(diff, map_edits=edits)
 
     @cached_property
     def trend(self) -> list[Point]:
         """The main branch by week, up to this run."""
-        return [p for p in self.project.trend(weekly=True) if p.run.started <= self.run.started]
+        return self.project.trend(weekly=True, until=self.run)
 
     @cached_property
     def demand(self) -> Demand | None:

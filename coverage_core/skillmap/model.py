@@ -146,6 +146,10 @@ class SkillMap(Masks):
     description: str | None = None
     draft: bool = Field(False, description="Remove once someone has reviewed a drafted map.")
     timezone: str = Field("UTC", description="For days, weeks, and times that carry no zone.")
+    # It says which runs are compared, not what they prove. So a change to it is no map edit.
+    main_branch: str | None = Field(
+        None, exclude=True, min_length=1, description="Default: found from git, or from the runs."
+    )
     stability: float = Field(0.8, gt=0, le=1, description="Share of trials that must support.")
     pass_score: float = Field(0.5, description="A trial with only a score passes from here up.")
     confirm: bool = True

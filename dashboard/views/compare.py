@@ -21,7 +21,6 @@ from coverage_core.api.results import (
     first_difference,
     pair_calls,
     pick_trial,
-    previous_run,
 )
 from coverage_core.language import tr
 from dashboard import address
@@ -37,10 +36,7 @@ _TRIALS = ("trial", "old_trial", "calls")
 
 def show(view: View) -> None:
     new = view.run
-    if name := address.get("old"):
-        old = view.run_named(name)
-    else:
-        old = previous_run(view.runs, new) or new
+    old = view.run_named(name) if (name := address.get("old")) else view.meeting.since or new
     diff = view.diff(old, new)
     controls.heading(tr("Compare"), tr("Each run is judged under its own map."), diff_files(diff))
     names = controls.run_names(view.runs)

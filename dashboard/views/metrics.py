@@ -23,7 +23,6 @@ from coverage_core.api.results import (
     Metric,
     Metrics,
     movement,
-    previous_run,
 )
 from coverage_core.language import tr
 from dashboard import address
@@ -77,7 +76,7 @@ def _weeks_csv(view: View) -> bytes:
 def _runs(view: View, row: DeltaGenerator) -> None:
     """The figures are under today's map. The trend is as measured, which no map edit rewrites."""
     project, before = view.project, None
-    if run := previous_run(view.runs, view.run):
+    if run := view.meeting.since:
         before = project.summary(run, as_measured=False).metrics
         with row, st.container(width="content"):
             markup.show(muted(tr("Changes are since {run}.", run=run.name)))

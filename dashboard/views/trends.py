@@ -9,7 +9,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from coverage_core.api.display import figure_change_text, render_table, trend_table, wording
-from coverage_core.api.results import FIGURES, Point, state_histories, trend_runs
+from coverage_core.api.results import FIGURES, Point, last_of_each_week, state_histories
 from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
@@ -48,7 +48,7 @@ def _choices(view: View) -> tuple[dict[str, str] | None, bool, bool, int | None]
     with st.container(horizontal=True, gap="medium"):
         with st.container(width=220):
             label = controls.choose(tr("Label"), "label", lines)
-        one_week = len(trend_runs(view.runs, None, view.project.zone)) < 2
+        one_week = len(last_of_each_week(view.project.main_line(view.runs), view.project.zone)) < 2
         units = {"week": tr("week"), "run": tr("run")}
         per = controls.switch(
             tr("One point per"), "per", units, default="run" if one_week else None
