@@ -1,7 +1,8 @@
 """What capture adds to one tool call and the model call that asks for it, in each framework.
 
 The agents are those of the tests. Each figure is the difference in CPU time between the quickest
-of several conversations with capture, their summary included, and without any hook.
+of several conversations that are recorded, their summary included, and the quickest of those that
+are not. The two take turns, so that a busy machine slows both. In the latter the hooks are idle.
 """
 
 import asyncio
@@ -39,16 +40,20 @@ def measure(scale: int, figures: str) -> None:
 
     def seconds_a_call(converse: Callable[[], object], capture: bool) -> float:
         """A larger scale has more conversations in one test."""
-        quickest = float("inf")
-        for _ in range(CONVERSATIONS if scale == 1 else 3):
-            began = time.process_time()
-            with recording_to(noted := SkillTrace() if capture else None):
-                for _ in range(scale):
-                    converse()
-            if noted and (len(noted.calls) != CALLS * scale or notices):
-                sys.exit(f"{len(noted.calls)} calls were heard. {notices}")
-            quickest = min(quickest, time.process_time() - began)
-        return quickest / CALLS / scale
+        began = time.process_time()
+        with recording_to(noted := SkillTrace() if capture else None):
+            for _ in range(scale):
+                converse()
+        if noted and (len(noted.calls) != CALLS * scale or notices):
+            sys.exit(f"{len(noted.calls)} calls were heard. {notices}")
+        return (time.process_time() - began) / CALLS / scale
+
+    def quickest(converse: Callable[[], object]) -> list[float]:
+        pairs = [
+            (seconds_a_call(converse, False), seconds_a_call(converse, True))
+            for _ in range(max(CONVERSATIONS // scale, 3))
+        ]
+        return [min(seconds) for seconds in zip(*pairs, strict=True)]
 
     with model_server() as server:
         given = script, built.TOOLS, server.url
@@ -64,7 +69,6 @@ def measure(scale: int, figures: str) -> None:
             "Anthropic client": lambda: built.anthropic_loop(*given),
             "OpenTelemetry": lambda: built.spans(*given),
         }
-        before = {name: seconds_a_call(talk, False) for name, talk in conversations.items()}
         start_capture()
-        both = {name: (before[name], seconds_a_call(t, True)) for name, t in conversations.items()}
+        both = {name: quickest(converse) for name, converse in conversations.items()}
     Path(figures).write_text(json.dumps(both))
