@@ -1,7 +1,7 @@
 """The wording, colours, tables and file formats in which pages show results."""
 
 from coverage_core.coverage.figures import figure_text, percent_text, points_text
-from coverage_core.outputs import phrases
+from coverage_core.outputs import phrases, wording
 from coverage_core.outputs.exports import render_demand, render_diff, render_report, render_table
 from coverage_core.outputs.ingests import file_lines, note_lines, outcome_lines
 from coverage_core.outputs.phrases import (
@@ -20,9 +20,7 @@ from coverage_core.outputs.review_tables import (
     trend_table,
 )
 from coverage_core.outputs.table import Percent, StateCell, Table, text_of
-from coverage_core.review import wording
-from coverage_core.review.causes import certainty_text
-from coverage_core.review.wording import (
+from coverage_core.outputs.wording import (
     COLOURS,
     SYMBOLS,
     Named,
@@ -32,6 +30,7 @@ from coverage_core.review.wording import (
     state_name,
     title,
 )
+from coverage_core.review.causes import certainty_text
 
 __all__ = [
     "COLOURS",

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from coverage_core.errors import SkillcovError
-from coverage_core.scratch import Scratch, scratch_space
+from coverage_core.ingest.scratch import Scratch, scratch_space
 
 
 class Upload(NamedTuple):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from coverage_core.capture import recording
 from coverage_core.capture.values import as_text, described, valid
-from coverage_core.failures import call_status
+from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.masking.shortened import without_shortened_values
 from coverage_core.records import Call, Offer, Status
 

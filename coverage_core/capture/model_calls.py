@@ -12,7 +12,7 @@ from typing import Any
 from coverage_core.capture.heard import Heard, Sighting, tick
 from coverage_core.capture.merging import same_arguments
 from coverage_core.capture.values import as_text
-from coverage_core.failures import call_status
+from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.messages import messages_of, tokens_of, trace_of
 from coverage_core.ingest.values import Json, mappings
 from coverage_core.records import Call, Offer, Trace

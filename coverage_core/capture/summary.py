@@ -13,7 +13,7 @@ from coverage_core.capture.hooks import DECORATOR, FRAMEWORKS, MCP
 from coverage_core.capture.merging import BY_HAND, merge
 from coverage_core.capture.model_calls import ModelCall, read_streams
 from coverage_core.capture.values import storable
-from coverage_core.failures import call_status
+from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.offers import offers_of_span
 from coverage_core.ingest.spans.conventions import kind_of, request_id_of
 from coverage_core.ingest.spans.tree import traces_in

@@ -37,7 +37,7 @@ def grade(
 ) -> None:
     """Apply task scripts to traces that exist already. Exit 1 if any trial fails."""
     from coverage_core.api import Destination, Project
-    from coverage_core.review.wording import some
+    from coverage_core.outputs.wording import some
     from coverage_core.tasks import stored, verdict_text
     from coverage_core.tasks.loading import is_task_file, load_scripts
 

@@ -40,7 +40,7 @@ def report(
 ) -> None:
     """Report the latest run, a named one, or FILES directly with no database."""
     from coverage_core.outputs.exports import render_report
-    from coverage_core.review.wording import warnings
+    from coverage_core.outputs.wording import warnings
 
     chosen = _format(format_, output)
     protect_inputs(output, map_path, db, [*(files or ()), baseline])

@@ -25,12 +25,12 @@ from coverage_core.coverage.report import (
 )
 from coverage_core.coverage.states import Evidence, JudgedTrial, judge, skip_reason
 from coverage_core.coverage.targets import Target, Targets
+from coverage_core.ingest.testnames import TestNames
 from coverage_core.skillmap.model import SkillMap, exact
 from coverage_core.skillmap.rules import STEP_PREFIXES
 from coverage_core.store.facts import Facts
 from coverage_core.store.results import Result
 from coverage_core.store.traces import CallSummary
-from coverage_core.testnames import TestNames
 
 
 def evaluate(facts: Facts, targets: Targets, heading: RunHeading) -> Report:

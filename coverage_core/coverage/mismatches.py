@@ -13,12 +13,12 @@ from coverage_core.coverage.evidence import confirming_calls
 from coverage_core.coverage.report import Mismatch, MismatchCause, TargetReport
 from coverage_core.coverage.targets import Target, Targets
 from coverage_core.ingest.masking import MASK
+from coverage_core.ingest.testnames import canonical
 from coverage_core.skillmap.rules import MISSING, Rule, parse_arguments, result_path
 from coverage_core.skillmap.schemas import shortened
 from coverage_core.store.facts import Facts
 from coverage_core.store.results import Result
 from coverage_core.store.traces import CallSummary
-from coverage_core.testnames import canonical
 
 _Reason = tuple[MismatchCause, str, str]  # These are the cause, the tool and the detail.
 _NEAREST_FIRST = (

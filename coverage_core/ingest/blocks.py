@@ -7,7 +7,7 @@ them their own way.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from coverage_core.failures import reported_status, tells_of_error
+from coverage_core.ingest.failures import reported_status, tells_of_error
 from coverage_core.ingest.values import Json, dig, first, mapping, mappings, text
 from coverage_core.records import Status
 
@@ -24,7 +24,7 @@ _GEMINI_CODE = "code_execution"
 ITEM_TYPES = ("_call", "_call_output", "mcp_approval_request", "tool_search_output")
 
 
-class Request(NamedTuple):
+class ToolRequest(NamedTuple):
     """The model asks for a tool. `status` holds until an answer comes."""
 
     call_id: str | None
@@ -43,7 +43,7 @@ class Answer(NamedTuple):
     status: Status
 
 
-Part = str | Request | Answer
+Part = str | ToolRequest | Answer
 
 
 def contents(content: object) -> Iterator[Part]:
@@ -136,7 +136,7 @@ def _untyped_parts(block: Json) -> Iterator[Part]:
     elif inner := mapping(first(block, "toolCall", "tool_call")):
         yield _request(inner, by_provider=True)
     elif inner := mapping(first(block, "executableCode", "executable_code")):
-        yield Request(None, _GEMINI_CODE, inner, by_provider=True)
+        yield ToolRequest(None, _GEMINI_CODE, inner, by_provider=True)
     elif inner := mapping(first(block, "codeExecutionResult", "code_execution_result")):
         status = answered(None, inner.get("outcome"))
         yield Answer(None, _GEMINI_CODE, text(inner.get("output")), status)
@@ -176,16 +176,16 @@ def _item_parts(kind: str, item: Json) -> Iterator[Part]:
         arguments = {key: item[key] for key in ("queries", "code") if item.get(key)} or None
     by_provider = item.get("call_id") is None and kind != "function_call"
     unfinished = kind == "mcp_approval_request" or (status == "error" and not by_provider)
-    yield Request(call_id, text(name), arguments, by_provider, "error" if unfinished else None)
+    yield ToolRequest(call_id, text(name), arguments, by_provider, "error" if unfinished else None)
     if by_provider and kind != "mcp_approval_request":
         result = first(item, "error", "output", "outputs", "results")
         yield Answer(call_id, text(name), text_of(result), status)
 
 
-def _request(block: Json, by_provider: bool) -> Request:
+def _request(block: Json, by_provider: bool) -> ToolRequest:
     arguments = first(block, "input", "arguments", "args")
     name = text(first(block, *_NAME_KEYS))
-    return Request(text(first(block, *_ID_KEYS)), name, arguments, by_provider)
+    return ToolRequest(text(first(block, *_ID_KEYS)), name, arguments, by_provider)
 
 
 def _answer(block: Json) -> Answer:

@@ -7,12 +7,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from coverage_core.buckets import Bucket
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.buckets import Bucket
 from coverage_core.ingest.paths import is_passed_over, no_such_file
+from coverage_core.ingest.scratch import Scratch
 from coverage_core.ingest.source import Reading, Record
 from coverage_core.language import tr
-from coverage_core.scratch import Scratch
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
 

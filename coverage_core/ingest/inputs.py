@@ -9,21 +9,21 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from coverage_core.buckets import is_url
 from coverage_core.errors import SkillcovError
 from coverage_core.ingest import table
+from coverage_core.ingest.buckets import is_url
 from coverage_core.ingest.downloads import BucketFiles, naming_urls, under_its_url
 from coverage_core.ingest.foreign import foreign_format, is_eval_set, only_expected_calls
 from coverage_core.ingest.formats import Format, Head, recognise
 from coverage_core.ingest.limits import nesting_limit
 from coverage_core.ingest.paths import files_under
+from coverage_core.ingest.scratch import Scratch, scratch_space
 from coverage_core.ingest.source import Reading, ReadOptions, Record, Source
 from coverage_core.ingest.table.datasets import Dataset, datasets_of, digest_in_partitions
 from coverage_core.ingest.unpacking import plain_copy
 from coverage_core.ingest.xml_documents import root_name
 from coverage_core.language import tr
 from coverage_core.records import Call, RunInfo, Trace, Trial
-from coverage_core.scratch import Scratch, scratch_space
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _BINARY_SUFFIXES = (".eval", ".parquet", ".xlsx")

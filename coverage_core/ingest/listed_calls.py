@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from coverage_core.failures import reported_status, tells_of_error
+from coverage_core.ingest.failures import reported_status, tells_of_error
 from coverage_core.ingest.source import BadRecord
 from coverage_core.ingest.table.words import column_names
 from coverage_core.ingest.values import first, mapping, text

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from coverage_core.ingest.blocks import ITEM_TYPES, Answer, Request, answered, contents, text_of
+from coverage_core.ingest.blocks import ITEM_TYPES, Answer, ToolRequest, answered, contents, text_of
 from coverage_core.ingest.source import BadRecord
 from coverage_core.ingest.steps import STEP_TOOLS, with_steps
 from coverage_core.ingest.table.words import word
@@ -237,7 +237,7 @@ class _Conversation:
                 self._request(part)
         return "\n".join(said)
 
-    def _request(self, part: Request) -> None:
+    def _request(self, part: ToolRequest) -> None:
         if part.by_provider and part.call_id and self._is_waiting(part.call_id):
             return  # an MCP call that needed approval is announced twice, and made once
         self._call(part.call_id, part.name, part.arguments)

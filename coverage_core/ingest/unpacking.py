@@ -11,8 +11,8 @@ from typing import BinaryIO
 from coverage_core.errors import SkillcovError
 from coverage_core.files import encoding_of
 from coverage_core.ingest.limits import check_unpacked_size
+from coverage_core.ingest.scratch import Scratch
 from coverage_core.language import tr
-from coverage_core.scratch import Scratch
 
 _CHUNK = 2**20
 _GZIP = b"\x1f\x8b"

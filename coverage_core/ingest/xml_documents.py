@@ -29,7 +29,7 @@ def root_name(start: bytes) -> str | None:
 def root_of(source: Source) -> Element:
     """Return the whole document. Damage is an error with its line."""
     # Whatever the declaration says, the file has been turned into UTF-8.
-    parser = XMLParser(target=_Builder(source.name), encoding="utf-8")
+    parser = XMLParser(target=_XmlBuilder(source.name), encoding="utf-8")
     try:
         with source.open() as file:
             check_record_size(file.seek(0, SEEK_END), source.name)
@@ -56,7 +56,7 @@ def root_of(source: Source) -> Element:
     return root
 
 
-class _Builder(TreeBuilder):
+class _XmlBuilder(TreeBuilder):
     """Drops namespaces and all captured output but the names of attachments, and limits nesting."""
 
     def __init__(self, name: str) -> None:

@@ -6,10 +6,10 @@ from jinja2 import Environment, StrictUndefined
 
 from coverage_core.coverage.figures import FIGURES
 from coverage_core.language import current_language, tr
+from coverage_core.outputs import wording
 from coverage_core.outputs.pack import Pack, for_reading
 from coverage_core.outputs.phrases import gate_headline
 from coverage_core.outputs.table import Table, text_of
-from coverage_core.review import wording
 
 _TEMPLATE = Path(__file__).with_name("pack.html.jinja")
 _LINE_COLOURS = ("#2272b5", "#b26a00", "#7b4fc4")

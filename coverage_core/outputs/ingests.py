@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from coverage_core.language import tr
-from coverage_core.review.wording import some
+from coverage_core.outputs.wording import some
 from coverage_core.store.ingesting import Ingested
 
 

@@ -6,10 +6,10 @@ from coverage_core.coverage.report import Report
 from coverage_core.language import tr
 from coverage_core.outputs import phrases, report_tables, review_tables
 from coverage_core.outputs.table import Table
+from coverage_core.outputs.wording import warnings
 from coverage_core.review.diff import Diff
 from coverage_core.review.gate import Verdict
 from coverage_core.review.meeting import Meeting
-from coverage_core.review.wording import warnings
 
 _NEXT_TESTS = 10
 

@@ -3,13 +3,13 @@
 from coverage_core.coverage.figures import percent_text, points_text, threshold_of
 from coverage_core.coverage.report import PROOFS, Report, Spending, State
 from coverage_core.language import tr
+from coverage_core.outputs.wording import interval_text, proof_name, state_name, title
 from coverage_core.review.causes import ChangeCause, certainty_text
 from coverage_core.review.chance import Certainty
 from coverage_core.review.demand import Period
 from coverage_core.review.diff import Diff, TargetChange, TestChange
 from coverage_core.review.gate import Verdict
 from coverage_core.review.next_tests import Gap
-from coverage_core.review.wording import interval_text, proof_name, state_name, title
 
 
 def heading_text(report: Report) -> str:

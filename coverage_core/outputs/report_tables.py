@@ -6,9 +6,8 @@ from coverage_core.coverage.figures import figure_text, pass_rate, share
 from coverage_core.coverage.metrics import RATES
 from coverage_core.coverage.report import Metrics, Report, TargetReport
 from coverage_core.language import tr
-from coverage_core.outputs import phrases
+from coverage_core.outputs import phrases, wording
 from coverage_core.outputs.table import Percent, StateCell, Table, make_table
-from coverage_core.review import wording
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,9 +6,8 @@ from datetime import tzinfo
 from coverage_core.coverage.figures import points_text
 from coverage_core.coverage.metrics import RATES
 from coverage_core.language import tr
-from coverage_core.outputs import phrases
+from coverage_core.outputs import phrases, wording
 from coverage_core.outputs.table import Percent, StateCell, Table, make_table
-from coverage_core.review import wording
 from coverage_core.review.demand import Demand
 from coverage_core.review.diff import Diff
 from coverage_core.review.history import Point

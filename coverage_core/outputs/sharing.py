@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from coverage_core.language import tr
 from coverage_core.outputs.ingests import note_lines
-from coverage_core.review.wording import some
+from coverage_core.outputs.wording import some
 from coverage_core.sharing.history import Pushed
 from coverage_core.sharing.pulling import Pulled
 

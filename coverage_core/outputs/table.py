@@ -9,7 +9,7 @@ from coverage_core.coverage.figures import percent_text
 from coverage_core.coverage.metrics import RATES
 from coverage_core.coverage.report import State
 from coverage_core.language import tr
-from coverage_core.review import wording
+from coverage_core.outputs import wording
 
 
 @dataclass(frozen=True)

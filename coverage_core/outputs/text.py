@@ -22,11 +22,7 @@ from coverage_core.outputs.phrases import (
     verified_count_text,
 )
 from coverage_core.outputs.table import Table
-from coverage_core.review.diff import Diff
-from coverage_core.review.gate import Verdict
-from coverage_core.review.meeting import Meeting
-from coverage_core.review.next_tests import NextTests
-from coverage_core.review.wording import (
+from coverage_core.outputs.wording import (
     SYMBOLS,
     caveats,
     figure_name,
@@ -38,6 +34,10 @@ from coverage_core.review.wording import (
     title,
     warnings,
 )
+from coverage_core.review.diff import Diff
+from coverage_core.review.gate import Verdict
+from coverage_core.review.meeting import Meeting
+from coverage_core.review.next_tests import NextTests
 
 _NEXT_TESTS = 5
 

@@ -11,7 +11,7 @@ from coverage_core.language import tr
 from coverage_core.outputs.pack import Pack
 from coverage_core.outputs.phrases import gate_headline
 from coverage_core.outputs.table import Percent, StateCell, Table, text_of, value_of
-from coverage_core.review.wording import COLOURS
+from coverage_core.outputs.wording import COLOURS
 
 _WIDEST = 60
 

@@ -24,12 +24,12 @@ from coverage_core.capture.recording import expect_traces
 from coverage_core.errors import SkillcovError
 from coverage_core.ingest.masking import Masker
 from coverage_core.ingest.masking.records import masked
+from coverage_core.ingest.testnames import canonical
 from coverage_core.ingest.values import total
 from coverage_core.plugin.options import Options
 from coverage_core.plugin.planning import Planner
 from coverage_core.plugin.trials import PARCEL, Parcel
 from coverage_core.records import Call, RunInfo, Trace, Trial
-from coverage_core.testnames import canonical
 
 _PLACE = "skillcov_place"  # the attribute of the report that names its worker and its fixtures
 _ADDRESS = "skillcov_address"  # what the main process tells its workers

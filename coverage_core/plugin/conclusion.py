@@ -10,17 +10,17 @@ from coverage_core.coverage.report import Report
 from coverage_core.files import write_whole
 from coverage_core.ingest.formats import portable
 from coverage_core.ingest.source import Reading, Source
+from coverage_core.ingest.testnames import canonical
 from coverage_core.language import tr
 from coverage_core.outputs.ingests import outcome_lines
 from coverage_core.outputs.text import report_text, verdict_text
+from coverage_core.outputs.wording import some
 from coverage_core.plugin.options import Options
 from coverage_core.plugin.planning import Plan
 from coverage_core.plugin.progress import new_id
 from coverage_core.records import RunInfo, Trace, Trial
 from coverage_core.review.gate import judge_gate
-from coverage_core.review.wording import some
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.testnames import canonical
 
 
 class Conclusion:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from coverage_core.errors import SkillcovError, did_you_mean
+from coverage_core.ingest.testnames import TestNames
 from coverage_core.language import tr
 from coverage_core.plugin.identity import Identities
 from coverage_core.plugin.internals import further_trial
 from coverage_core.plugin.marks import Claim, claim_of, mistakes_in, skip_reason
 from coverage_core.plugin.options import FULL_COUNT, Options
 from coverage_core.plugin.skipped_modules import unseen_tests
-from coverage_core.testnames import TestNames
 
 if TYPE_CHECKING:
     from coverage_core.skillmap.model import SkillMap

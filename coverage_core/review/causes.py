@@ -8,7 +8,7 @@ from coverage_core.coverage.report import Report, TargetReport, TestEvidence
 from coverage_core.language import tr
 from coverage_core.review.chance import Certainty
 from coverage_core.review.tallies import TestPairs
-from coverage_core.review.wording import with_reason
+from coverage_core.review.terms import with_reason
 
 Kind = Literal[
     "broke",

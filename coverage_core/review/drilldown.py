@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 from coverage_core.coverage.report import Role, TargetReport, TestEvidence
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.testnames import canonical
 from coverage_core.language import tr
 from coverage_core.records import Call
 from coverage_core.store.results import Result
-from coverage_core.testnames import canonical
 
 Difference = Literal["tool", "arguments", "status", "result"]
 _WORST_FIRST: tuple[Role, ...] = ("failed", "contradicted", "retried", "skipped", "supports")

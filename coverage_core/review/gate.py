@@ -13,7 +13,7 @@ from coverage_core.review.causes import TestCauses
 from coverage_core.review.chance import Chance, Recent, Shift
 from coverage_core.review.map_edits import map_edits
 from coverage_core.review.tallies import Tally
-from coverage_core.review.wording import (
+from coverage_core.review.terms import (
     figure_name,
     pass_rate_text,
     pass_score_note,

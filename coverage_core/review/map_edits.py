@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from coverage_core.coverage.targets import shared_rules
 from coverage_core.language import tr
-from coverage_core.review.wording import prerequisites_text
+from coverage_core.review.terms import prerequisites_text
 from coverage_core.skillmap.model import Claimable, SkillMap
 from coverage_core.skillmap.rules import Rule
 

@@ -6,14 +6,14 @@ from itertools import combinations
 
 from coverage_core.coverage.targets import Targets
 from coverage_core.errors import did_you_mean
+from coverage_core.ingest.testnames import TestNames
 from coverage_core.language import tr
-from coverage_core.review.wording import some
+from coverage_core.review.terms import some
 from coverage_core.skillmap.matcher import Matcher
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.skillmap.rules import Rule
 from coverage_core.store.database import Connection
 from coverage_core.store.usage import matched_rules, tags_used, test_ids, tools_used
-from coverage_core.testnames import TestNames
 
 
 def rule_notes(skill_map: SkillMap) -> Iterator[str]:

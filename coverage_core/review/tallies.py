@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from coverage_core.coverage.figures import Worth
 from coverage_core.coverage.report import Report, TestResult
-from coverage_core.testnames import canonical
+from coverage_core.ingest.testnames import canonical
 
 
 class TargetTally(Struct, frozen=True):

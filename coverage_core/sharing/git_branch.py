@@ -20,8 +20,8 @@ from tempfile import TemporaryDirectory
 import psutil
 from filelock import FileLock
 
-from coverage_core.buckets import without_passwords
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.buckets import without_passwords
 from coverage_core.language import tr
 
 PATIENCE_SECONDS = 30  # for the remote's first answer; a transfer may take 20 times as long

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Protocol
 
-from coverage_core.buckets import Bucket, is_url
 from coverage_core.errors import SkillcovError
 from coverage_core.files import write_whole
+from coverage_core.ingest.buckets import Bucket, is_url
 from coverage_core.language import tr
 from coverage_core.sharing.git_branch import GitBranch
 

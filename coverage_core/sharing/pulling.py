@@ -11,8 +11,8 @@ from typing import Literal
 
 from msgspec import Struct, convert
 
-from coverage_core.buckets import is_url, without_passwords
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.buckets import is_url, without_passwords
 from coverage_core.ingest.inputs import read_inputs
 from coverage_core.ingest.source import ReadOptions
 from coverage_core.sharing.history import History

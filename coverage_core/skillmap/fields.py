@@ -12,8 +12,8 @@ from pydantic import (
 )
 
 from coverage_core.ingest.masking import Masker
+from coverage_core.ingest.regexes import timed_regex
 from coverage_core.language import tr
-from coverage_core.regexes import timed_regex
 
 Item = TypeVar("Item")
 

@@ -21,7 +21,7 @@ _Clauses = list[list[str]]  # all of these; of an inner list, any one
 _Token = tuple[str, str]  # a sign or "id", and its text
 
 
-class Prerequisites:
+class PrerequisiteParser:
     def __init__(self, names_by_id: Mapping[str, str | None]) -> None:
         self._ids = list(names_by_id)
         self._by_spelling = {_folded(name): id for id, name in names_by_id.items() if name}

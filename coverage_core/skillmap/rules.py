@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 
 from coverage_core.errors import did_you_mean
 from coverage_core.ingest.masking import MASK, stands_for
+from coverage_core.ingest.regexes import timed_regex
 from coverage_core.language import tr
-from coverage_core.regexes import timed_regex
 from coverage_core.skillmap.fields import LowerCase, Section, checked_regex, masker_of
 
 OPERATORS = ("in", "exists", "matches", "gt", "lt")

@@ -8,8 +8,8 @@ from pydantic import AfterValidator, ValidationInfo
 
 from coverage_core.errors import SkillcovError
 from coverage_core.ingest.masking import MASK, Masker
+from coverage_core.ingest.regexes import timed_regex
 from coverage_core.language import tr
-from coverage_core.regexes import timed_regex
 from coverage_core.skillmap.rules import MISSING, parse_arguments
 
 _NUMBER_MASKS = ("<phone:", "<card:", "<id:", "<key:", "<address:")

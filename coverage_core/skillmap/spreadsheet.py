@@ -23,7 +23,7 @@ from coverage_core.ingest.sheets import (
 from coverage_core.language import tr
 from coverage_core.skillmap import spreadsheet_cells as cells
 from coverage_core.skillmap.document import Document
-from coverage_core.skillmap.prerequisites import Prerequisites
+from coverage_core.skillmap.prerequisites import PrerequisiteParser
 
 # Of two names for one column, the earlier wins.
 _COLUMN_NAMES = {
@@ -86,7 +86,9 @@ def read_spreadsheet(path: Path) -> SheetDocument:
     document.columns = list(_positions(sheet.header))
     _check_header(sheet, document)
     rows = list(_skill_rows(sheet, document))
-    prerequisites = Prerequisites({row["id"]: row.get("name") for _, row in rows if "id" in row})
+    prerequisites = PrerequisiteParser(
+        {row["id"]: row.get("name") for _, row in rows if "id" in row}
+    )
     for index, (line, row) in enumerate(rows):
         document.lines["skills", index] = line
         skill = cells.skill_of(row)

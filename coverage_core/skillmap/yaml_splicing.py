@@ -36,7 +36,7 @@ class _Node:
         return next((value for key, value in pairs if key.event.value == step), None)
 
 
-class _Dumper(yaml.SafeDumper):
+class _IndentingDumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
 
@@ -45,7 +45,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 # The map reads 1e5 in a schema as a number, so as text it needs quotes, though not in YAML 1.1.
-_Dumper.add_implicit_resolver(
+_IndentingDumper.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(rf"(?i)(?:{JSON_SCALAR.pattern})$"), list("-0123456789")
 )
 
@@ -154,7 +154,9 @@ def _read(event: Any, events: Iterator[Any], text: str) -> _Node:
 
 def as_yaml(value: object, indent: int = 0) -> str:
     """Return a value as indented YAML lines."""
-    text = yaml.dump(value, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=2**20)
+    text = yaml.dump(
+        value, Dumper=_IndentingDumper, allow_unicode=True, sort_keys=False, width=2**20
+    )
     return textwrap.indent(text.rstrip("\n"), " " * indent)
 
 

@@ -18,8 +18,7 @@ from filelock import FileLock, Timeout
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from coverage_core.settings import DEFAULT_DB
-
-Connection = duckdb.DuckDBPyConnection
+from coverage_core.store.rows import Connection as Connection
 
 VERSION = 2  # of the storage format; migrations.py says how to raise it
 DUCKDB_FORMAT = "v1.4.0"  # pinned, so that the oldest DuckDB that we allow opens the file

@@ -4,10 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.database import Connection
 from coverage_core.store.joining import LABELS, TraceLabel
 from coverage_core.store.results import Result, load_results
-from coverage_core.store.rows import fetch
+from coverage_core.store.rows import Connection, fetch
 from coverage_core.store.traces import CallSummary, load_steps
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coverage_core.failures import ERROR_HINTS, is_plain_error
+from coverage_core.ingest.failures import ERROR_HINTS, is_plain_error
 from coverage_core.ingest.table.arrays import arrow, distinct, texts, vector
 
 

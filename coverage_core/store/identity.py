@@ -20,8 +20,8 @@ import msgspec
 
 from coverage_core.ingest.identity import LONGEST_PAUSE, is_random, longest_pause
 from coverage_core.ingest.masking import MASK
+from coverage_core.ingest.testnames import canonical
 from coverage_core.records import Call, Trace, Trial
-from coverage_core.testnames import canonical
 
 Record = TypeVar("Record")
 

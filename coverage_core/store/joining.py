@@ -13,13 +13,12 @@ from typing import TypeVar
 from msgspec import Struct
 
 from coverage_core.ingest.identity import is_random
+from coverage_core.ingest.testnames import canonical
 from coverage_core.store import identity
-from coverage_core.store.database import Connection
 from coverage_core.store.parts import Part
 from coverage_core.store.results import Result
-from coverage_core.store.rows import fetch
+from coverage_core.store.rows import Connection, fetch
 from coverage_core.store.runs import SourceFile
-from coverage_core.testnames import canonical
 
 # JUnit gives the start of the whole suite, in a zone that it does not name.
 _CLOCKS_DIFFER = 15 * 3600

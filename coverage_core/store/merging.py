@@ -14,9 +14,8 @@ from coverage_core.ingest.columns import CALLS, TRACES
 from coverage_core.ingest.identity import LONGEST_PAUSE, LONGEST_RANDOM_PAUSE, RANDOM_DIGITS
 from coverage_core.ingest.source import UNNAMED
 from coverage_core.store import identity
-from coverage_core.store.database import Connection
 from coverage_core.store.parts import Part, PlacedCall, merged, with_copy
-from coverage_core.store.rows import TURNS, count, insert
+from coverage_core.store.rows import TURNS, Connection, count, insert
 from coverage_core.store.runs import SourceFile
 
 PLACED = "unnamed-"  # then the id of the first file of its log, and its place in that log

@@ -8,11 +8,9 @@ left behind, and a new one is NULL. So to store a further field: add it to its r
 import json
 from collections.abc import Callable
 
-from coverage_core.failures import ERROR_HINTS, call_status
-from coverage_core.store.database import VERSION, Connection
+from coverage_core.ingest.failures import ERROR_HINTS, call_status
 from coverage_core.store.merging import PLACED, TIMED
-from coverage_core.store.notes import MASKS, replace_notes
-from coverage_core.store.rows import insert
+from coverage_core.store.rows import Connection, insert
 from coverage_core.store.runs import PRODUCTION, TABLES
 
 _CALLS_AT_ONCE = 20_000
@@ -25,8 +23,8 @@ def copy_upgraded(db: Connection, older: Callable[[str], str], newer: str, versi
         known = db.sql(f"FROM {table}").columns
         kept = [f'"{name}"' for name in db.sql(f"FROM {older(table)}").columns if name in known]
         db.execute(f"INSERT INTO {table} BY NAME SELECT {', '.join(kept)} FROM {older(table)}")
-    for target in range(version + 1, VERSION + 1):
-        for step in _STEPS.get(target, ()):
+    for target, steps in _STEPS.items():
+        for step in steps if target > version else ():
             step(db)
     db.execute("USE memory")
 
@@ -130,7 +128,9 @@ def _remember_masks(db: Connection) -> None:
     """The latest map that was stored with a run stands for the one last used."""
     latest = "SELECT content FROM stored_runs JOIN stored_maps ON digest = map_digest"
     for (content,) in db.execute(f"{latest} ORDER BY run_id DESC LIMIT 1").fetchall():
-        replace_notes(db, MASKS, json.loads(content).get("mask") or {})
+        masks = json.loads(content).get("mask") or {}
+        notes = [{"topic": "masks", "key": k, "value": json.dumps(v)} for k, v in masks.items()]
+        insert(db, "stored_notes", notes)
 
 
 # For each format, what makes the rows of the format before it fit.

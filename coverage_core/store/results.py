@@ -7,9 +7,8 @@ from typing import Literal
 from msgspec import structs
 
 from coverage_core.records import Outcome, Trial
-from coverage_core.store.database import Connection
 from coverage_core.store.identity import repeated_trials, trial_name
-from coverage_core.store.rows import fetch
+from coverage_core.store.rows import Connection, fetch
 from coverage_core.store.runs import SourceFile
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+import duckdb
 import msgspec
 
-from coverage_core.store.database import Connection
-
+Connection = duckdb.DuckDBPyConnection
 Row = TypeVar("Row")
 # The `turns` of a trace, from the two columns that hold them.
 TURNS = "list_filter(list_prepend(query, later_turns), lambda turn: turn NOT NULL) AS turns"

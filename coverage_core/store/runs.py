@@ -9,8 +9,7 @@ from msgspec import Struct
 
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.language import tr
-from coverage_core.store.database import Connection
-from coverage_core.store.rows import fetch
+from coverage_core.store.rows import Connection, fetch
 
 PRODUCTION = 0  # the run id of production traces
 RUN_TABLES = ("stored_sources", "stored_traces", "stored_calls", "stored_trials", "stored_runs")

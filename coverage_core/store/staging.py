@@ -16,11 +16,11 @@ from coverage_core.ingest.masking.records import masked
 from coverage_core.ingest.source import Reading
 from coverage_core.ingest.table.arrays import arrow
 from coverage_core.records import RunInfo, Trace, Trial
-from coverage_core.store.database import Connection
 from coverage_core.store.failed_calls import with_failures
 from coverage_core.store.masked_columns import masked_table
 from coverage_core.store.merging import merge_parts
 from coverage_core.store.results import Result
+from coverage_core.store.rows import Connection
 from coverage_core.store.runs import SourceFile
 
 _TRACES_PER_BATCH = 2_000

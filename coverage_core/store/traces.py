@@ -7,8 +7,7 @@ import msgspec
 
 from coverage_core.records import Call, Trace
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.database import Connection
-from coverage_core.store.rows import TURNS
+from coverage_core.store.rows import TURNS, Connection
 
 _ROWS_PER_FETCH = 50_000
 

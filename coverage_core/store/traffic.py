@@ -5,8 +5,7 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import NamedTuple, TypeVar
 
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.database import Connection
-from coverage_core.store.rows import insert
+from coverage_core.store.rows import Connection, insert
 from coverage_core.store.runs import PRODUCTION, list_sources
 from coverage_core.store.traces import CallSummary, result_column, stream
 

@@ -6,7 +6,7 @@ from typing import get_args
 from coverage_core.records import Layer
 from coverage_core.skillmap.matcher import Matcher
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.database import Connection
+from coverage_core.store.rows import Connection
 from coverage_core.store.runs import PRODUCTION
 from coverage_core.store.traces import CallSummary, result_column, stream
 

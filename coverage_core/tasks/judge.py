@@ -42,13 +42,13 @@ The rubric:
 _EXPLAINED = (400, 404, 422)  # with other statuses, the server's text may repeat part of the key
 
 
-class _Fact(Struct):
+class _CheckedFact(Struct):
     fact: str
     verdict: Literal["supported", "contradicted", "unsupported"]
 
 
 class _Answer(Struct):
-    facts: list[_Fact]
+    facts: list[_CheckedFact]
     score: Annotated[float, Meta(ge=0, le=1)]
     reason: str = ""
 

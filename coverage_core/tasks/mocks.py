@@ -14,7 +14,7 @@ from coverage_core.capture.hooks import start_capture
 from coverage_core.capture.recording import Recorder
 from coverage_core.capture.stand_ins import REAL, StandIn, standing_in
 from coverage_core.errors import SkillcovError, did_you_mean
-from coverage_core.failures import call_status
+from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.masking import Masker
 from coverage_core.language import tr
 from coverage_core.records import Call, Trace

@@ -8,8 +8,8 @@ from functools import lru_cache
 import msgspec
 
 from coverage_core.ingest.masking import MASK
+from coverage_core.ingest.regexes import timed_regex
 from coverage_core.language import tr
-from coverage_core.regexes import timed_regex
 from coverage_core.skillmap.rules import MISSING, parse_arguments
 from coverage_core.skillmap.schemas import Schema, shortened
 from coverage_core.tasks.task import Reply

@@ -11,6 +11,7 @@ from msgspec import structs
 
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.ingest.source import Reading, Source
+from coverage_core.ingest.testnames import canonical
 from coverage_core.language import tr
 from coverage_core.records import RunInfo, Trace, Trial
 from coverage_core.store.database import Connection
@@ -19,7 +20,6 @@ from coverage_core.store.runs import Run
 from coverage_core.store.traces import load_traces
 from coverage_core.tasks.limits import in_parallel
 from coverage_core.tasks.script import Script, TaskVerdict
-from coverage_core.testnames import canonical
 
 
 class Recorded(NamedTuple):

@@ -10,9 +10,9 @@ from markupsafe import Markup
 
 from coverage_core.coverage.figures import percent_text
 from coverage_core.language import tr
+from coverage_core.outputs import wording
 from coverage_core.outputs.exports import render_demand
 from coverage_core.outputs.table import Percent
-from coverage_core.review import wording
 from coverage_core.review.demand import Demand, Period, SkillDemand
 from dashboard import address
 from dashboard.view import View

@@ -9,7 +9,7 @@ from coverage_core.api import Project
 from coverage_core.capture.receiver import server
 from coverage_core.capture.receiver.environment import exporter_variables, override_notice
 from coverage_core.capture.receiver.server import Receiver
-from coverage_core.failures import call_status
+from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.inputs import read_inputs
 from coverage_core.ingest.masking import Masker
 from coverage_core.ingest.masking.records import masked

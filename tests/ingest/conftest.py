@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from coverage_core.failures import call_status
+from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.inputs import read_inputs
 from coverage_core.ingest.source import ReadOptions
 from coverage_core.records import RunInfo, Trace, Trial

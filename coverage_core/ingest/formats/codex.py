@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from coverage_core.failures import reported_status
 from coverage_core.ingest.blocks import text_of
+from coverage_core.ingest.failures import reported_status
 from coverage_core.ingest.formats import Format, Head
 from coverage_core.ingest.json_documents import converted
 from coverage_core.ingest.listed_calls import listed_call
@@ -38,7 +38,7 @@ _PRINTED_CALLS = {
 
 
 @dataclass
-class _Session:
+class _CodexSession:
     header: Json
     messages: list[Message] = field(default_factory=list)
     printed: dict[object, Json] = field(default_factory=dict)  # each item in its latest state
@@ -136,7 +136,7 @@ def _recognises(head: Head) -> bool:
 
 
 def _read(source: Source) -> Iterator[Record]:
-    sessions: list[_Session] = []  # the one that is being read, if any
+    sessions: list[_CodexSession] = []  # the one that is being read, if any
 
     def convert(record: Json) -> Iterator[Trace]:
         if not (header := _header(record)):
@@ -147,7 +147,7 @@ def _read(source: Source) -> Iterator[Record]:
         elif not sessions or header.get("id", "") != sessions[0].header.get("forked_from_id"):
             if sessions:
                 yield sessions.pop().trace(source)
-            sessions.append(_Session(header))
+            sessions.append(_CodexSession(header))
 
     yield from converted(source, convert, Json)
     yield from (session.trace(source) for session in sessions)

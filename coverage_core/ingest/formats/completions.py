@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from coverage_core.failures import tells_of_error
+from coverage_core.ingest.failures import tells_of_error
 from coverage_core.ingest.formats import Format, Head
 from coverage_core.ingest.identity import Occurrences, digest
 from coverage_core.ingest.labels import label, result_in, trial_of

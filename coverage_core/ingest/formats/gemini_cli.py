@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from coverage_core.failures import reported_status
 from coverage_core.ingest.blocks import Answer, contents, text_of
+from coverage_core.ingest.failures import reported_status
 from coverage_core.ingest.formats import Format, Head
 from coverage_core.ingest.json_documents import converted
 from coverage_core.ingest.messages import add_reply

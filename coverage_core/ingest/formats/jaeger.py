@@ -18,7 +18,7 @@ from coverage_core.ingest.values import Json, mappings, text, unwrapped
 from coverage_core.language import tr
 
 
-class _Span(Struct, rename="camel"):
+class _JaegerSpan(Struct, rename="camel"):
     trace_id: str = field(name="traceID")
     span_id: str = field(name="spanID")
     operation_name: str = ""
@@ -38,13 +38,13 @@ def _read(source: Source) -> Iterator[Record]:
 
 
 def _spans_in(value: Any) -> list[Span]:
-    found = msgspec.convert(list(unwrapped(value, _is_span)), list[_Span], strict=False)
+    found = msgspec.convert(list(unwrapped(value, _is_span)), list[_JaegerSpan], strict=False)
     if not found:
         raise BadRecord(tr("there are no spans in this record."))
     return [_span(span) for span in found]
 
 
-def _span(span: _Span) -> Span:
+def _span(span: _JaegerSpan) -> Span:
     attributes = _pairs(span.tags)
     for log in mappings(span.logs):
         fields = _pairs(log.get("fields"))

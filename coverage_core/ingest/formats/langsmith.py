@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC
 from typing import Any
 
-from coverage_core.failures import reported_status
+from coverage_core.ingest.failures import reported_status
 from coverage_core.ingest.formats import Format
 from coverage_core.ingest.messages import tokens_of
 from coverage_core.ingest.source import BadRecord, Record, Source

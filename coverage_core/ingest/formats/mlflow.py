@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from coverage_core.failures import STATUS_WORDS
+from coverage_core.ingest.failures import STATUS_WORDS
 from coverage_core.ingest.formats import Format
 from coverage_core.ingest.formats.otel import flat_span
 from coverage_core.ingest.json_documents import decode

@@ -43,7 +43,7 @@ class _Trial(Struct):
     skills_triggered: list[_Skill] | None = None
 
 
-class _Report(Struct):
+class _TaskReport(Struct):
     task: str
     trials: list[_Trial]
 
@@ -56,7 +56,7 @@ def _recognises(head: Head) -> bool:
 
 
 def _read(source: Source) -> Iterator[Record]:
-    def convert(report: _Report) -> Iterator[Record]:
+    def convert(report: _TaskReport) -> Iterator[Record]:
         # The commands in the log only launch the agent, so they say nothing of its calls.
         traced = any((t.tools_used, t.skills_triggered) != (None, None) for t in report.trials)
         if not traced:
@@ -73,7 +73,7 @@ def _read(source: Source) -> Iterator[Record]:
             trial.started, trial.fingerprint = trace.started, fingerprint
             yield from (trial_of(trace, trial), trace) if traced else (trial,)
 
-    return converted(source, convert, _Report)
+    return converted(source, convert, _TaskReport)
 
 
 def _trial(task: str, logged: _Trial) -> Trial:

@@ -12,8 +12,8 @@ from coverage_core.ingest.masking.field_names import Holder, fields_named
 from coverage_core.ingest.masking.masks import HIDDEN_SECRET, MASK, SECRET_WITH_DIGEST, kind_of_mask
 from coverage_core.ingest.masking.patterns import plain_iban
 from coverage_core.ingest.masking.scanning import scanned
-from coverage_core.regexes import timed_regex
-from coverage_core.testnames import canonical
+from coverage_core.ingest.regexes import timed_regex
+from coverage_core.ingest.testnames import canonical
 
 __all__ = ["HIDDEN_SECRET", "MASK", "SECRET_WITH_DIGEST", "Masker", "kind_of_mask", "stands_for"]
 

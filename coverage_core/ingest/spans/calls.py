@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from coverage_core.ingest.blocks import Request
+from coverage_core.ingest.blocks import ToolRequest
 from coverage_core.ingest.identity import digest
 from coverage_core.ingest.spans import conventions
 from coverage_core.ingest.spans.conventions import INPUT, Span, is_mcp_call, kind_of
@@ -90,7 +90,7 @@ class _Context:
 
     def __init__(self, spans: list[Span], above: Ancestors) -> None:
         self._spans, self._above = spans, above
-        self._requests: dict[str, list[Request]] = {}
+        self._requests: dict[str, list[ToolRequest]] = {}
         self._latest: dict[str | None, float] = {}
 
     def requested_arguments(self, span: Span, call: Call) -> str | None:

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from coverage_core.failures import reported_status
 from coverage_core.ingest.blocks import text_of
+from coverage_core.ingest.failures import reported_status
 from coverage_core.ingest.labels import LABEL_KEYS
 from coverage_core.ingest.spans.payloads import (
     arguments_in,

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import compress
 
-from coverage_core.failures import call_status
+from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.labels import label
 from coverage_core.ingest.masking import Masker
 from coverage_core.ingest.masking.records import field_masks

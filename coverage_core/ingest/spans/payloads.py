@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from coverage_core.ingest.blocks import Request, contents
+from coverage_core.ingest.blocks import ToolRequest, contents
 from coverage_core.ingest.messages import is_message, messages_of, trace_of
 from coverage_core.ingest.source import BadRecord
 from coverage_core.ingest.values import Json, dig, first, mapping, mappings, parsed, text
@@ -82,16 +82,16 @@ def without_wrapper(arguments: Any) -> Any:
 def requested_arguments(messages: Any) -> object:
     """Return the arguments, where a tool's span has them as a message that requests the call."""
     parts = (part for m in mappings(parsed(messages)) for part in contents(m.get("parts")))
-    return next((part.arguments for part in parts if isinstance(part, Request)), None)
+    return next((part.arguments for part in parts if isinstance(part, ToolRequest)), None)
 
 
-def requests_in(value: Any) -> list[Request]:
+def requests_in(value: Any) -> list[ToolRequest]:
     """Return the calls that LangGraph's `tools` node was given: as a list, or in its state."""
     value = parsed(value)
     last = (mappings(dig(value, "messages")) or [{}])[-1]
     message = mapping(first(last, "data", "kwargs")) or last
     listed = message.get("tool_calls") or dig(value, "tool_call") or value
-    return [part for part in contents(listed) if isinstance(part, Request)]
+    return [part for part in contents(listed) if isinstance(part, ToolRequest)]
 
 
 def tool_message_in(result: str | None) -> Json:

@@ -57,7 +57,7 @@ class Cells:
     places: Places
 
 
-class Container(Protocol):
+class TableFile(Protocol):
     """One table: a file, or a sheet of a workbook."""
 
     @property

@@ -9,7 +9,7 @@ from coverage_core.errors import SkillcovError
 from coverage_core.ingest.sheets import heading
 from coverage_core.ingest.source import Source
 from coverage_core.ingest.table import rows, words
-from coverage_core.ingest.table.cells import Cells, Container
+from coverage_core.ingest.table.cells import Cells, TableFile
 from coverage_core.ingest.table.words import FINE_WORDS, OUTCOME_WORDS, PASS_WORDS, STATUS_WORDS
 from coverage_core.language import tr
 
@@ -57,7 +57,7 @@ def holds_expectations(header: Collection[str], chosen: Mapping[str, str]) -> bo
 class Layout:
     """The columns of one table. A doubt is settled by all its rows, whatever their order."""
 
-    def __init__(self, source: Source, container: Container) -> None:
+    def __init__(self, source: Source, container: TableFile) -> None:
         self.container = container
         self._source = source
         self._chosen = source.options.columns

@@ -13,7 +13,7 @@ from coverage_core.ingest.sheets import heading
 from coverage_core.ingest.source import BadRecord, Record, Source
 from coverage_core.ingest.table import rows, words
 from coverage_core.ingest.table.arrays import texts
-from coverage_core.ingest.table.cells import Container
+from coverage_core.ingest.table.cells import TableFile
 from coverage_core.ingest.table.layout import Layout, holds_expectations, is_ours
 from coverage_core.ingest.table.moments import Moments
 from coverage_core.ingest.table.naming import Namer
@@ -28,7 +28,7 @@ from coverage_core.records import Trace
 _MOST_LISTED = 20
 
 
-def tables(source: Source) -> list[Container]:
+def tables(source: Source) -> list[TableFile]:
     """Return the file, or each sheet of it, if it has columns that we know."""
     return [
         container
@@ -120,7 +120,7 @@ def _items(cell: str) -> list[Any]:
     return listed if isinstance(listed, list) else [listed]
 
 
-def _required_tables(source: Source) -> list[Container]:
+def _required_tables(source: Source) -> list[TableFile]:
     for column, name in source.options.columns.items():
         if name and column not in words.COLUMNS:
             raise SkillcovError(

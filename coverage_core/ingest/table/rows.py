@@ -9,14 +9,14 @@ from typing import Any
 from coverage_core.ingest.sheets import heading, is_workbook, text_sheet, workbook_sheets
 from coverage_core.ingest.source import Source
 from coverage_core.ingest.table.arrays import repeated
-from coverage_core.ingest.table.cells import Cells, Container, Wanted
+from coverage_core.ingest.table.cells import Cells, TableFile, Wanted
 from coverage_core.ingest.table.datasets import partition_values
 from coverage_core.ingest.table.json_rows import JsonRows
 from coverage_core.ingest.table.sheet_rows import SheetRows
 from coverage_core.ingest.table.words import column_names, is_side_note, left_out_headings
 
 
-def containers(source: Source) -> list[Container]:
+def containers(source: Source) -> list[TableFile]:
     with source.path.open("rb") as file:
         head = file.read(4096)
     if head.startswith(b"PAR1"):
@@ -36,11 +36,11 @@ def containers(source: Source) -> list[Container]:
     return [SheetRows(sheet)] if sheet else []
 
 
-def header(source: Source, container: Container) -> list[str]:
+def header(source: Source, container: TableFile) -> list[str]:
     return [*container.header, *partition_values(_own_path(source))]
 
 
-def batches(source: Source, container: Container) -> Iterator[Cells]:
+def batches(source: Source, container: TableFile) -> Iterator[Cells]:
     """Yield the table's rows, with the columns that stand in folder names."""
     chosen = {heading(name) for name in source.options.columns.values() if name}
     left_out = left_out_headings(source.options.columns)
@@ -57,7 +57,7 @@ def batches(source: Source, container: Container) -> Iterator[Cells]:
 
 
 def _own_batches(
-    source: Source, container: Container, wanted: Wanted
+    source: Source, container: TableFile, wanted: Wanted
 ) -> Iterator[tuple[Path, Cells]]:
     if not source.parts:
         yield from ((_own_path(source), cells) for cells in container.batches(source, wanted))

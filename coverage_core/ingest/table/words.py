@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from coverage_core import failures
+from coverage_core.ingest import failures
 from coverage_core.ingest.sheets import heading, without_remark
 from coverage_core.ingest.values import parsed
 from coverage_core.records import Layer, Outcome, Status

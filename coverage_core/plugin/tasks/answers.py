@@ -9,8 +9,8 @@ import msgspec
 
 from coverage_core.capture.values import as_text
 from coverage_core.errors import SkillcovError
-from coverage_core.failures import call_status
 from coverage_core.ingest.conversation import traces_of
+from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.messages import is_message, messages_of, trace_of
 from coverage_core.language import tr
 from coverage_core.plugin.trace import SkillTrace

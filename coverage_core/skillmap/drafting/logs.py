@@ -8,10 +8,10 @@ from coverage_core.ingest.columns import Columns
 from coverage_core.ingest.masking import Masker
 from coverage_core.ingest.source import Record
 from coverage_core.ingest.steps import STEP_TOOLS
+from coverage_core.ingest.testnames import canonical
 from coverage_core.language import tr
 from coverage_core.records import Trace, Trial
 from coverage_core.skillmap.drafting.draft import Draft, DraftSkill
-from coverage_core.testnames import canonical
 
 _EXAMPLES = 3
 _LONGEST_EXAMPLE = 200

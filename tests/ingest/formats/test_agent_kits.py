@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from coverage_core.failures import call_status
+from coverage_core.ingest.failures import call_status
 
 
 def judged(read):

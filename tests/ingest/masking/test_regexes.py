@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from coverage_core import regexes
-from coverage_core.regexes import timed_regex
+from coverage_core.ingest import regexes
+from coverage_core.ingest.regexes import timed_regex
 
 SENTENCE = "Please refund my order because it arrived broken and late again yesterday!"
 ENDLESS, ITS_TEXT = "^(a|aa)+$", "a" * 80 + "!"

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from coverage_core.failures import call_status, reported_status
 from coverage_core.ingest.columns import Columns
+from coverage_core.ingest.failures import call_status, reported_status
 from coverage_core.records import Call, Trace
 from coverage_core.store.failed_calls import with_failures
 

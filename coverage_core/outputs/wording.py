@@ -1,14 +1,19 @@
 """Every output and the dashboard take their words for states, figures and remedies from here."""
 
-from collections.abc import Sequence
 from math import ceil, floor
 from typing import Protocol
 
-from coverage_core.coverage.report import Mismatch, Proof, Report, SkillReport, State, TargetReport
+from coverage_core.coverage.report import Mismatch, Report, SkillReport, State, TargetReport
 from coverage_core.language import tr
-from coverage_core.review.chance import Shift
-
-_LONGEST_REASON = 200
+from coverage_core.review.terms import figure_name as figure_name
+from coverage_core.review.terms import pass_rate_text as pass_rate_text
+from coverage_core.review.terms import pass_score_note as pass_score_note
+from coverage_core.review.terms import prerequisites_text as prerequisites_text
+from coverage_core.review.terms import proof_name as proof_name
+from coverage_core.review.terms import shift_text as shift_text
+from coverage_core.review.terms import some as some
+from coverage_core.review.terms import state_name as state_name
+from coverage_core.review.terms import with_reason as with_reason
 
 SYMBOLS: dict[State, str] = {
     "verified": "✓",
@@ -31,31 +36,8 @@ COLOURS: dict[State, str] = {
 }
 
 
-def state_name(state: State) -> str:
-    return {
-        "verified": tr("verified"),
-        "flaky": tr("flaky"),
-        "failing": tr("failing"),
-        "unconfirmed": tr("unconfirmed"),
-        "exercised": tr("exercised"),
-        "skipped": tr("skipped"),
-        "untested": tr("untested"),
-    }[state]
-
-
 def state_label(state: State) -> str:
     return f"{SYMBOLS[state]} {state_name(state)}"
-
-
-def figure_name(figure: str) -> str:
-    return {
-        "basic": tr("Basic coverage"),
-        "weighted": tr("Weighted coverage"),
-        "depth": tr("Scenario depth"),
-        "p0": tr("P0 coverage"),
-        "paths": tr("Path coverage"),
-        "tested": tr("Skills tested"),
-    }[figure]
 
 
 def metric_name(metric: str) -> str:
@@ -112,67 +94,11 @@ def title(target: Named) -> str:
     return target.tag if unnamed else f"{target.tag} {target.name}"
 
 
-def some(names: Sequence[str], most: int = 5) -> str:
-    """List some names, and say how many more there are."""
-    if len(names) <= most:
-        return ", ".join(names)
-    return tr("{names} and {count} more", names=", ".join(names[:most]), count=len(names) - most)
-
-
-def prerequisites_text(groups: Sequence[Sequence[str]]) -> str:
-    either = f" {tr('or')} "
-    return ", ".join(
-        f"({either.join(group)})" if len(group) > 1 < len(groups) else either.join(group)
-        for group in groups
-    )
-
-
-def proof_name(proof: Proof) -> str:
-    return {
-        "tag-and-calls": tr("tag and calls"),
-        "calls": tr("calls alone"),
-        "tags": tr("tags alone"),
-    }[proof]
-
-
-def pass_rate_text(target: TargetReport) -> str:
-    """Say how many of the trials that bear on a target support it, if any do bear on it."""
-    if not target.trials:
-        return ""
-    return tr("{passed} of {trials} trials", passed=target.passed_trials, trials=target.trials)
-
-
 def interval_text(interval: tuple[float, float] | None) -> str:
     """Give the range in which a pass rate probably lies, rounded outwards."""
     if interval is None:
         return ""
     return tr("likely {low}–{high}%", low=floor(interval[0]), high=ceil(interval[1]))
-
-
-def shift_text(shift: Shift) -> str:
-    """Give the trials behind a gain or a loss, and say whether chance explains them."""
-    if shift.certainty is None:
-        return ""
-    then, now = ("{}/{}".format(*side) for side in (shift.before, shift.after))
-    if shift.since:
-        return tr(
-            "Supporting trials on the main line went from {then} up to {run} to {now} since, "
-            "which chance does not explain.",
-            then=then,
-            run=shift.since,
-            now=now,
-        )
-    counts = tr("Supporting trials went from {then} to {now}.", then=then, now=now)
-    if shift.certainty == "real":
-        return f"{counts} {tr('Chance does not explain that.')}"
-    if shift.certainty == "too-few":
-        return f"{counts} {tr('A test behind this is not known to be unsteady, so it counts.')}"
-    if shift.trials_to_settle is None:
-        return f"{counts} {tr('That is too close for more trials to settle.')}"
-    return f"{counts} " + tr(
-        "About {count} trials of each test, in both runs, would settle it.",
-        count=shift.trials_to_settle,
-    )
 
 
 def strength_text(target: TargetReport) -> str:
@@ -249,16 +175,6 @@ def remedy(target: TargetReport) -> str:
             return tr("Write a test tagged {tag}.", tag=target.tag)
 
 
-def with_reason(sentence: str, skip_reason: str | None) -> str:
-    """Add to a sentence about a skipped test the reason that the test gave."""
-    if not skip_reason:
-        return sentence
-    reason = (
-        skip_reason if len(skip_reason) <= _LONGEST_REASON else skip_reason[:_LONGEST_REASON] + "…"
-    )
-    return f"{sentence} {tr('Reason given: “{reason}”', reason=reason)}"
-
-
 def mismatch_text(mismatch: Mismatch) -> str:
     """Say which calls were expected, which were seen, and the likeliest cause."""
     happened = tr(
@@ -302,13 +218,6 @@ def _likeliest_cause(mismatch: Mismatch) -> str:
         "similar-tool": tr("If {tool} is the same tool, add that name to the map.", tool=tool),
         "not-called": tr("The agent did not make the call, or the tag is wrong."),
     }[mismatch.cause]
-
-
-def pass_score_note() -> str:
-    return tr(
-        "Some scores lie outside 0 to 1, so no score counts as a pass. Set “pass_score” in the "
-        "map to the lowest score that passes."
-    )
 
 
 def warnings(report: Report) -> list[str]:
