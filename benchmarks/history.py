@@ -59,8 +59,8 @@ def _time_library(bench: Bench, project: "Project") -> None:
         "report": lambda p: p.report(),
         "diff": lambda p: p.diff(f"run-{RUNS - 2}"),
         "trend of every run": lambda p: p.trend(),
-        "one run into an empty database": lambda p: _add_run(empty, RUNS, skills, rng),
-        "one more run on the history": lambda p: _add_run(p, RUNS, skills, rng),
+        "one run into an empty database": lambda p: add_run(empty, RUNS, skills, rng),
+        "one more run on the history": lambda p: add_run(p, RUNS, skills, rng),
         "trend after one more run": lambda p: p.trend(),
     }
     work["trend of 26 runs under an edited map"] = _trend_after_an_edit
@@ -84,9 +84,9 @@ def build_history(folder: Path, scale: int, seed: int) -> "Project":
     for number in range(RUNS):
         if number % 50 == 0:  # the map grows now and then
             mapped = skills - (RUNS - 50 - number) // 50 * scale
-            map_path.write_text(_map_text(mapped), encoding="utf-8")
+            map_path.write_text(map_text(mapped), encoding="utf-8")
             project = Project(map_path, db_path)
-        _add_run(project, number, mapped, rng)
+        add_run(project, number, mapped, rng)
     traffic = folder / "traffic.parquet"
     _write_traffic(traffic, skills, 1_000_000 * scale, seed)
     project.ingest(traffic, production=True)
@@ -98,7 +98,7 @@ def _tool(skill: int) -> str:
     return f"{VERBS[skill % 10]}_item{skill // 10}"
 
 
-def _map_text(skills: int) -> str:
+def map_text(skills: int) -> str:
     lines = ["name: Synthetic large team", "ignore_tools: [think]", "fallback: [hand_over]"]
     lines.append("skills:")
     for n in range(skills):
@@ -121,7 +121,7 @@ def _map_text(skills: int) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _add_run(project: "Project", number: int, skills: int, rng: random.Random) -> None:
+def add_run(project: "Project", number: int, skills: int, rng: random.Random) -> None:
     from coverage_core.ingest.source import Reading, Source
     from coverage_core.store.ingesting import Destination
 

@@ -8,6 +8,7 @@ from coverage_core.api.base import Progress
 from coverage_core.api.discovery import Discovering
 from coverage_core.api.maps import MapKeeping, NewMap
 from coverage_core.api.reviews import Reviewing
+from coverage_core.api.sharing import Sharing
 from coverage_core.api.traces import TraceReading
 from coverage_core.api.upkeep import Upkeep
 from coverage_core.api.uploads import Upload
@@ -33,6 +34,7 @@ class Project(
     Discovering,
     MapKeeping,
     Reviewing,
+    Sharing,
     TraceReading,
     Upkeep,
 ):

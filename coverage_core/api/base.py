@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from coverage_core import settings
 from coverage_core.errors import SkillcovError
@@ -16,6 +16,9 @@ from coverage_core.store.cache import MemoryCache, file_stamp
 from coverage_core.store.database import ReadOnlyStore, Store
 from coverage_core.store.ingesting import masker_for
 from coverage_core.store.runs import Run, list_runs, pick_run, stored_map
+
+if TYPE_CHECKING:
+    from coverage_core.sharing.history import History
 
 Progress = Callable[[str, int, int], None]  # what, how much is done, out of how much
 Value = TypeVar("Value")
@@ -40,6 +43,7 @@ class ProjectBase:
             db = (ReadOnlyStore if read_only else Store)(settings.db_path(db))
         self.store = db
         self._memory = MemoryCache()
+        self._names_runs = db.path is not None  # the name of a run of FILES means nothing
         self._origin: Self | None = None  # the project that `in_memory` made this one from
 
     @cached_property
@@ -101,6 +105,12 @@ class ProjectBase:
     def _history(self) -> Self:
         """The project in which baselines are looked up."""
         return self._origin or self
+
+    def _open_history(self, name: str | Path, folder: Path, create: bool = False) -> "History":
+        from coverage_core.sharing.history import History
+        from coverage_core.sharing.locations import open_location
+
+        return History(open_location(name, folder, self.store.cache_folder, create))
 
     def remembered(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Compute a value once, until the database changes. Each language has its own."""

@@ -11,6 +11,7 @@ from coverage_core.api.uploads import Upload, saved_uploads
 from coverage_core.ingest.source import Reading, ReadOptions
 from coverage_core.store.database import require_writable
 from coverage_core.store.ingesting import Destination, Ingested, store_readings
+from coverage_core.store.runs import Run
 
 Files = str | Path | Sequence[str | Path]
 
@@ -45,11 +46,15 @@ class Ingesting(Reporting):
     def ingest_readings(self, readings: Iterable[Reading], to: Destination) -> Ingested:
         """Store records that are at hand already, as the pytest plugin's are."""
         ingested = store_readings(self.store, readings, to, self.optional_map)
-        if (run := ingested.run) and run.map_digest and self.store.path and not run.partial:
+        if ingested.run:
+            self._summarise_ahead(ingested.run)
+        return ingested
+
+    def _summarise_ahead(self, run: Run) -> None:
+        if run.map_digest and self.store.path and not run.partial:
             rows = sum(source.trials + source.calls for source in run.sources)
             if any(source.trials for source in run.sources) and rows <= _QUICK_TO_SUMMARISE:
                 self.summary(run)  # now, so that no trend has to catch up on the whole history
-        return ingested
 
     def ingest_uploads(self, uploads: Sequence[Upload], to: Destination) -> Ingested:
         """Store files from a browser. Messages use the names that the user knows."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from msgspec import structs
 
@@ -27,12 +28,15 @@ from coverage_core.review.history import (
     run_to_compare,
     runs_before,
 )
+from coverage_core.sharing.locations import is_location
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.cache import cached
 from coverage_core.store.facts import load_facts
 from coverage_core.store.runs import Run, pick_run
 from coverage_core.store.traffic import week_of
 from coverage_core.store.usage import stated_layers
+
+_RECENT_RUNS = 5  # how many of a shared history's runs a gate gets to see
 
 
 class Reporting(ProjectBase):
@@ -56,9 +60,15 @@ class Reporting(ProjectBase):
         return self.optional_map.stated_pass_score if self.optional_map else None
 
     def gate(self, run: str | Run | None = None, baseline: str | Path | None = None) -> Verdict:
-        """Judge a run, by default the newest. `baseline` is a run's name or a JSON report."""
+        """Judge a run, by default the newest. `baseline` is a run, a report or a history."""
         run = run or newest_run(self.runs())
-        return judge_gate(self.report(run), None if baseline is None else self.baseline(baseline))
+        return self.judge(self.report(run), baseline)
+
+    def judge(self, report: Report, baseline: str | Path | None = None) -> Verdict:
+        """Judge a report that is at hand, as `gate` judges a run."""
+        before = None if baseline is None else self.baseline(baseline)
+        verdict = judge_gate(report, before)
+        return structs.replace(verdict, no_baseline_yet=baseline is not None and before is None)
 
     def find(self, name: str | Path | Run | None) -> Run | Report:
         """A stored run by name or, failing that, the JSON report at that path."""
@@ -70,7 +80,26 @@ class Reporting(ProjectBase):
             return _read_report(Path(name))
         return pick_run(runs, str(name))
 
-    def baseline(self, name: str | Path) -> Report:
+    def shared_history(self, name: str | Path) -> Self | None:
+        """Return a project of a history's last main-line runs, or None if `name` is no location."""
+        own = self._history
+        if not is_location(name) or any(run.name == name for run in own.runs()):
+            return None
+
+        history = own._open_history(name, Path())
+
+        def fetch() -> Self:
+            shared = type(self)(self.optional_map, history.last_runs(own.main_line, _RECENT_RUNS))
+            shared._names_runs = True
+            return shared
+
+        return own._memory.get(("shared history", *history.keys), fetch)
+
+    def baseline(self, name: str | Path) -> Report | None:
+        """Return a baseline's report under its own map, or None for a history that has none yet."""
+        if shared := self.shared_history(name):
+            runs = shared.runs()
+            return shared.report(runs[-1], as_measured=True) if runs else None
         found = self.find(name)
         if isinstance(found, Run):
             return self._history.report(found, as_measured=True)
@@ -86,6 +115,13 @@ class Reporting(ProjectBase):
         if isinstance(after, Run):
             after = self.report(after, as_measured=True)
         return self.changes_since(before, after)
+
+    def changes_since_baseline(self, name: str | Path, new: Report) -> Diff | None:
+        """Return what changed since a baseline, or None for a history that has none yet."""
+        if shared := self.shared_history(name):
+            runs = shared.runs()
+            return shared.changes_since(runs[-1], new) if runs else None
+        return self.changes_since(self.find(name), new)
 
     def changes_since(self, old: Run | Report, new: Report) -> Diff:
         if isinstance(old, Run):
@@ -166,7 +202,7 @@ class Reporting(ProjectBase):
     def _report(self, run: Run, skill_map: SkillMap, layer: str | None = None) -> Report:
         key = "report", run.run_id, run.revision, skill_map.digest, layer
         report = self._memory.get(key, lambda: self._evaluate(run, skill_map, layer))
-        name = run.name if self.store.path else None
+        name = run.name if self._names_runs else None
         labels = run.labels | ({"layer": layer} if layer else {})
         heading = RunHeading(name, run.time.astimezone(skill_map.zone), labels, run.why_partial())
         return structs.replace(report, run=heading, partial=run.partial)

@@ -8,7 +8,18 @@ import sys
 
 import typer
 
-from coverage_core.cli import checks, dashboard, data, demo, discover, ingest, init, maps, reports
+from coverage_core.cli import (
+    checks,
+    dashboard,
+    data,
+    demo,
+    discover,
+    history,
+    ingest,
+    init,
+    maps,
+    reports,
+)
 from coverage_core.cli.console import warn
 from coverage_core.errors import SkillcovError, explaining_missing_packages
 from coverage_core.language import tr
@@ -38,6 +49,8 @@ for command in (
     checks.contracts,
     checks.calibrate,
     dashboard.dashboard,
+    history.push,
+    history.pull,
     data.runs,
     data.sql,
     data.export,

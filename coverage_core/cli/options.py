@@ -29,7 +29,7 @@ RunName = Annotated[
 ]
 Baseline = Annotated[
     str | None,
-    Option("--baseline", metavar="RUN|REPORT.json", help="What must not be lost since."),
+    Option("--baseline", metavar="RUN|REPORT.json|HISTORY", help="What must not be lost since."),
 ]
 TableFormat = Annotated[Literal["text", "json", "csv"], Option("--format")]
 Output = Annotated[Path | None, Option("--output", "-o", help="Write to this file.")]

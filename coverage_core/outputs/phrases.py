@@ -115,7 +115,10 @@ def spending_text(spending: Spending) -> str:
 def gate_headline(verdict: Verdict) -> str:
     if verdict.undecided:
         return tr("The gate cannot judge this run.")
-    return tr("Gate passed") if verdict.passed else tr("Gate failed")
+    headline = tr("Gate passed") if verdict.passed else tr("Gate failed")
+    if verdict.no_baseline_yet:
+        return tr("{verdict} (no baseline yet: only thresholds apply)", verdict=headline)
+    return headline
 
 
 def gain_text(gap: Gap) -> str:

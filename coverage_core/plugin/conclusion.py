@@ -19,7 +19,6 @@ from coverage_core.plugin.options import Options
 from coverage_core.plugin.planning import Plan
 from coverage_core.plugin.progress import new_id
 from coverage_core.records import RunInfo, Trace, Trial
-from coverage_core.review.gate import judge_gate
 from coverage_core.skillmap.model import SkillMap
 
 
@@ -58,8 +57,7 @@ class Conclusion:
         return self._gate(report) if self._options.gate else 0
 
     def _gate(self, report: Report) -> int:
-        named = self._options.baseline
-        verdict = judge_gate(report, self._project.baseline(named) if named else None)
+        verdict = self._project.judge(report, self._options.baseline)
         if verdict.passed and (missed := list(self._missed(report))):
             sentence = tr(
                 "The gate depends on tests that were deselected: {tests}. Run them too.",

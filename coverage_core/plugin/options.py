@@ -28,7 +28,7 @@ def add_options(parser: pytest.Parser) -> None:
         help="Run each tagged test N times. auto: repeat only the tests that decide something.",
     )
     add("--skillcov-gate", action="store_true", help="Exit 1 if the gate fails, 2 if undecided.")
-    add("--skillcov-baseline", metavar="RUN|REPORT.json", help="Gate against this baseline.")
+    add("--skillcov-baseline", metavar="BASELINE", help="Gate against a run, report or history.")
     add("--skillcov-out", metavar="FILE", help="Write a portable file instead of storing the run.")
     add("--skillcov-collect", action="store_true", help="Receive spans from other processes.")
     add("--skillcov-port", metavar="N", type=_port, help="Receive them on this port.")

@@ -35,6 +35,7 @@ class Verdict(Struct, frozen=True):
     undecided: list[str]  # why there is nothing to judge; then it has neither passed nor failed
     loosenings: list[str]  # of the map, since the baseline
     excused: list[str] = []  # the drops that chance explains
+    no_baseline_yet: bool = False  # the baseline is a history without a complete main-line run
 
     def require_decided(self) -> None:
         if self.undecided:

@@ -11,7 +11,7 @@ from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from coverage_core.review.demand import Demand
 from coverage_core.review.diff import Diff
-from coverage_core.review.gate import Verdict, judge_gate
+from coverage_core.review.gate import Verdict
 from coverage_core.review.history import Point, runs_before
 from coverage_core.review.map_edits import map_edits
 from coverage_core.review.next_tests import NextTests
@@ -35,8 +35,9 @@ class MeetingSource(Protocol):
     def run_to_compare(self, run: Run) -> Run | None: ...
     def map_of(self, run: Run) -> SkillMap: ...
     def report(self, run: Run, *, layer: str | None) -> Report: ...
-    def find(self, name: str | Path) -> Run | Report: ...
-    def baseline(self, name: str | Path) -> Report: ...
+    def baseline(self, name: str | Path) -> Report | None: ...
+    def judge(self, report: Report, baseline: str | Path | None) -> Verdict: ...
+    def changes_since_baseline(self, name: str | Path, new: Report) -> Diff | None: ...
     def changes_since(self, old: Run | Report, new: Report) -> Diff: ...
     def changes_under_current_map(self, old: Run, new: Run) -> Diff: ...
     def trend(self, *, weekly: bool, until: Run) -> list[Point]: ...
@@ -69,7 +70,7 @@ class Meeting:
 
     @cached_property
     def verdict(self) -> Verdict:
-        return judge_gate(self.report, self.baseline)
+        return self.project.judge(self.report, self._baseline)
 
     @cached_property
     def since(self) -> Run | None:
@@ -88,7 +89,7 @@ class Meeting:
         """It ends at `report`, so for the latest run a map edit made since is a change too."""
         project = self.project
         if self._baseline is not None:
-            return project.changes_since(project.find(self._baseline), self.report)
+            return project.changes_since_baseline(self._baseline, self.report)
         if self.since is None:
             return None
         if not self.looks_back:

@@ -36,7 +36,7 @@ _AUTHOR = {
 class GitBranch:
     """A `Location` on a branch, which the first push creates."""
 
-    def __init__(self, name: str, folder: Path, cache: Path) -> None:
+    def __init__(self, name: str, folder: Path, cache: Path | None) -> None:
         self.name = without_passwords(name)
         remote, _, branch = name.removeprefix("git:").rpartition("#")
         self._remote, self._branch = remote or "origin", f"refs/heads/{branch}"
@@ -49,6 +49,9 @@ class GitBranch:
         if re.search(r"[/:\\]", remote):  # a URL or a path needs no checkout
             if (folder / remote).exists():
                 self._remote = str((folder / remote).resolve())
+            if cache is None:
+                self._temporary = TemporaryDirectory(prefix="skillcov-", ignore_cleanup_errors=True)
+                cache = Path(self._temporary.name)
             self._folder = (cache / "history.git").absolute()
             self._folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self._folder / "skillcov.lock"):

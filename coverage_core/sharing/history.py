@@ -19,7 +19,6 @@ from msgspec import Struct, structs
 
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
-from coverage_core.review.history import trend_runs
 from coverage_core.sharing.locations import Location
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import VERSION, Store
@@ -84,13 +83,13 @@ class History:
                 )
             )
         names = filter(_MANIFEST_NAME.fullmatch, location.names(_RUNS) if held else ())
-        self._keys = sorted(name.removesuffix(".json") for name in names)
+        self.keys = sorted(name.removesuffix(".json") for name in names)
 
     def push(self, store: Store, run: Run, skill_map: SkillMap) -> Pushed:
         """Add a run, with the map that it was measured under, unless it is there already."""
         run = structs.replace(run, map_digest=run.map_digest or skill_map.digest)
         key, pulled = key_of(run), pulled_keys(store)
-        if any(key in (held, pulled.get(held)) for held in self._keys):
+        if any(key in (held, pulled.get(held)) for held in self.keys):
             return Pushed(run, self._name, new=False)
         tables = run_files(store, run, skill_map)
         checksums = {table: _checksum(content) for table, content in tables.items()}
@@ -104,7 +103,7 @@ class History:
         self, store: Store, progress: Callable[[str, int, int], None] | None = None
     ) -> Iterator[Run]:
         """Yield each new run once it is stored. Unreadable ones are an error after all the rest."""
-        keys = sorted(set(self._keys) - set(pulled_keys(store)))
+        keys = sorted(set(self.keys) - set(pulled_keys(store)))
         manifests, problems = self._manifests(keys)
         needed = needed_keys(store, {m.key: m.run for m in manifests}) if manifests else set()
         if needless := set(keys) - needed - set(problems):
@@ -123,14 +122,14 @@ class History:
         if problems:
             raise SkillcovError("\n".join(problems.values()))
 
-    def main_line(self, last: int) -> Store:
-        """Return a database in memory with the main line's last complete runs, and no others."""
-        manifests, problems = self._manifests(self._keys)
+    def last_runs(self, line: Callable[[list[Run]], list[Run]], count: int) -> Store:
+        """Return a database in memory with the last of the runs that `line` keeps."""
+        manifests, problems = self._manifests(self.keys)
         if problems:  # the run that cannot be read may be the very baseline
             raise SkillcovError("\n".join(problems.values()))
         runs = [structs.replace(m.run, run_id=place) for place, m in enumerate(manifests)]
         store = Store()
-        store_pulled(store, [self._fetch(manifests[r.run_id]) for r in trend_runs(runs)[-last:]])
+        store_pulled(store, [self._fetch(manifests[r.run_id]) for r in line(runs)[-count:]])
         return store
 
     def _manifests(self, keys: Sequence[str]) -> tuple[list[_Manifest], dict[str, str]]:

@@ -8,7 +8,6 @@ from coverage_core.errors import SkillcovError
 from coverage_core.files import write_whole
 from coverage_core.ingest.buckets import Bucket, is_url
 from coverage_core.language import tr
-from coverage_core.sharing.git_branch import GitBranch
 
 
 class Location(Protocol):
@@ -31,9 +30,11 @@ def is_location(name: str | Path) -> bool:
     return is_url(name) or str(name).startswith("git:") or Path(name).expanduser().is_dir()
 
 
-def open_location(name: str | Path, folder: Path, cache: Path, create: bool = False) -> Location:
+def open_location(name: str | Path, folder: Path, cache: Path | None, create: bool) -> Location:
     """Open a location as it was typed in `folder`. Git may keep a repository under `cache`."""
     if str(name).startswith("git:"):
+        from coverage_core.sharing.git_branch import GitBranch
+
         return GitBranch(str(name), folder, cache)
     if is_url(name):
         return Bucket(str(name))

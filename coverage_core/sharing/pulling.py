@@ -67,6 +67,14 @@ class Puller:
         fetch = SERVICES.get(source.place, _new_files)
         return self._attempt(pulled, lambda: pulled.ingests.extend(fetch(self, source)))
 
+    def sources_named(self, word: str) -> list[TrafficSource]:
+        """Return the map's sources that a word stands for. A service needs no entry in the map."""
+        listed = self.skill_map.sources if self.skill_map else ()
+        named = [
+            source for source in listed if Path(word) in map(Path, (source.name, source.place))
+        ]
+        return named or ([TrafficSource.model_validate(word)] if word in SERVICES else [])
+
     def freshness(self) -> list[Freshness]:
         """Return the state of the history and of each source that the map names."""
         known = convert(read_notes(self.store, _LAST_PULLS), dict[str, Freshness])

@@ -1,0 +1,75 @@
+"""The methods of `Project` that exchange data with the team: push, pull, and how fresh it is."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from coverage_core.api.base import Progress
+from coverage_core.api.ingesting import Ingesting
+from coverage_core.errors import SkillcovError
+from coverage_core.language import tr
+from coverage_core.review.history import newest_run
+from coverage_core.store.database import require_writable
+from coverage_core.store.pulled_runs import key_of, pulled_keys
+from coverage_core.store.runs import Run
+
+if TYPE_CHECKING:
+    from coverage_core.sharing.history import Pushed
+    from coverage_core.sharing.pulling import Freshness, Pulled, Puller
+
+
+class Sharing(Ingesting):
+    """Pushes runs to a shared history, and pulls runs and production traffic."""
+
+    def push(self, location: str | Path | None = None, run: str | Run | None = None) -> "Pushed":
+        """Add a run to a history. By default, that is the newest own run, and the map's history."""
+        folder = Path() if location else self._history.map_path.parent
+        if not (location := location or (self.optional_map and self.optional_map.history)):
+            raise _nothing_named()
+        if run is None:
+            runs, pulled = self.runs(), set(pulled_keys(self.store).values())
+            run = newest_run([each for each in runs if key_of(each) not in pulled] or runs)
+        run = self.run(run)
+        skill_map = self.map_of(run)
+        return self._open_history(location, folder, create=True).push(self.store, run, skill_map)
+
+    def pull(
+        self, place: str | Path | None = None, *, progress: Progress | None = None
+    ) -> "list[Pulled]":
+        """Fetch what is new in a history or a source, or else in all that the map names.
+
+        A place that fails does not stop the others: its result has a `problem`.
+        """
+        require_writable(self.store)
+        puller, skill_map = self._puller(progress), self.optional_map
+        history, folder = skill_map.history if skill_map else None, self.map_path.parent
+        sources = list(skill_map.sources) if skill_map else []
+        if place:
+            sources = puller.sources_named(str(place))
+            if sources or not (history and Path(place) == Path(history)):
+                history, folder = None if sources else str(place), Path()
+        if not (history or sources):
+            raise _nothing_named()
+        pulls = []
+        if history:
+            pulls.append(puller.history(history, lambda: self._open_history(history, folder)))
+            for run in pulls[0].runs:
+                self._summarise_ahead(run)
+        return pulls + [puller.traffic(source) for source in sources]
+
+    def freshness(self) -> "list[Freshness]":
+        """Say when the map's history and each of its sources was last pulled."""
+        return self._puller().freshness()
+
+    def _puller(self, progress: Progress | None = None) -> "Puller":
+        from coverage_core.sharing.pulling import Puller
+
+        return Puller(self.store, self.optional_map, self.map_path.parent, progress)
+
+
+def _nothing_named() -> SkillcovError:
+    return SkillcovError(
+        tr(
+            "Name a history: a folder, a bucket URL or git:BRANCH. To name it once, add a line "
+            "such as “history: s3://team/skillcov” to the map."
+        )
+    )
