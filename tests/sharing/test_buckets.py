@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from coverage_core import buckets
 from coverage_core.api import Project
-from coverage_core.buckets import Bucket, without_passwords
+from coverage_core.ingest import buckets
+from coverage_core.ingest.buckets import Bucket, without_passwords
 
 CI = "--db", "ci.duckdb"
 

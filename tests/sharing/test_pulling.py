@@ -3,7 +3,7 @@
 import pytest
 
 from coverage_core.api import Project
-from coverage_core.buckets import Bucket
+from coverage_core.ingest.buckets import Bucket
 
 CI = "--db", "ci.duckdb"
 
