@@ -135,14 +135,14 @@ def _chats(rng: random.Random) -> Iterator[Json]:
 
 def _exports(rng: random.Random) -> Iterator[Json]:
     """Batches as a collector writes them, so that traces run over from line to line."""
-    spans = _spans(rng)
+    spans = synthetic_spans(rng)
     resource = {"attributes": _pairs({"service.name": "travel-agent"})}
     while True:
         scope = {"scope": {"name": "agent"}, "spans": [next(spans) for _ in range(SPANS_PER_LINE)]}
         yield {"resourceSpans": [{"resource": resource, "scopeSpans": [scope]}]}
 
 
-def _spans(rng: random.Random) -> Iterator[Json]:
+def synthetic_spans(rng: random.Random) -> Iterator[Json]:
     """For each call a model's span and a tool's, and then the agent's span around them all."""
     now = 1_767_571_200 * 10**9
     while True:

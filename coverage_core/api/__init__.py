@@ -5,6 +5,7 @@ database. `results` and `display` gather what the dashboard needs to draw their 
 """
 
 from coverage_core.api.base import Progress
+from coverage_core.api.collecting import Collecting
 from coverage_core.api.discovery import Discovering
 from coverage_core.api.maps import MapKeeping, NewMap
 from coverage_core.api.reviews import Reviewing
@@ -31,6 +32,7 @@ __all__ = [
 
 
 class Project(
+    Collecting,
     Discovering,
     MapKeeping,
     Reviewing,

@@ -41,10 +41,15 @@ class ProjectBase:
             self.skill_map = map
         if not isinstance(db, Store):
             db = (ReadOnlyStore if read_only else Store)(settings.db_path(db))
-        self.store = db
+        self._store = db
         self._memory = MemoryCache()
         self._names_runs = db.path is not None  # the name of a run of FILES means nothing
         self._origin: Self | None = None  # the project that `in_memory` made this one from
+
+    @property
+    def store(self) -> Store:
+        """The database, for this package alone."""
+        return self._store
 
     @cached_property
     def skill_map(self) -> SkillMap:

@@ -7,16 +7,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from coverage_core.api.base import ProjectBase
 from coverage_core.api.uploads import Upload, saved_uploads
+from coverage_core.coverage.evaluation import uncalled
 from coverage_core.errors import SkillcovError
 from coverage_core.files import read_text, write_whole
 from coverage_core.ingest.source import ReadOptions
 from coverage_core.language import tr
+from coverage_core.outputs.wording import uncalled_notes
 from coverage_core.review.map_health import rule_notes, usage_notes
 from coverage_core.skillmap.editing import locked
 from coverage_core.skillmap.loading import build_map, load_map
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.skillmap.yaml_document import parse_yaml
 from coverage_core.store.database import require_writable
+from coverage_core.store.runs import Run
+from coverage_core.store.usage import offered_tools, outline_of_run, tools_called
 
 if TYPE_CHECKING:
     from coverage_core.skillmap.drafting.draft import Draft
@@ -38,11 +42,16 @@ class MapKeeping(ProjectBase):
     def draft_map(
         self, files: Sequence[str | Path] = (), columns: Mapping[str, str] | None = None
     ) -> "Draft":
-        """Write a first map from files or, without any, a starter. It never overwrites one."""
+        """Write a first map from files, or else from the stored run. It never overwrites one."""
         from coverage_core.skillmap.drafting import write_draft
 
         require_writable(self.store)
-        return write_draft(self.map_path, files, ReadOptions(columns=columns or {}, growing=True))
+        options = ReadOptions(columns=columns or {}, growing=True)
+        stored = []
+        if not files and (run := self._latest_run()):
+            with self.store.reading() as db:
+                stored = list(outline_of_run(db, run.run_id))
+        return write_draft(self.map_path, files, options, stored)
 
     def map_notes(self) -> list[str]:
         """Say where the map, though valid, may mislead or has drifted from the stored runs."""
@@ -54,7 +63,17 @@ class MapKeeping(ProjectBase):
         if self.has_database:
             with self.store.reading() as db:
                 notes += usage_notes(self.skill_map, db)
+        if run := self._latest_run():
+            with self.store.reading() as db:
+                offered = [offer.name for offer in offered_tools(db, run.run_id)]
+                called = tools_called(db, run.run_id)
+            notes += uncalled_notes(uncalled(offered, called, self.skill_map), self.skill_map)
         return notes
+
+    def _latest_run(self) -> Run | None:
+        """Return the latest whole run or, while there is none, the latest of any kind."""
+        runs = self.runs() if self.has_database else []
+        return next((run for run in reversed(runs) if not run.partial), runs[-1] if runs else None)
 
     def check_map(self, upload: Upload) -> NewMap:
         """Read an uploaded map, merging a spreadsheet into a YAML map. Nothing is changed yet."""

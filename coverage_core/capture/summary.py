@@ -14,7 +14,6 @@ from coverage_core.capture.merging import BY_HAND, merge
 from coverage_core.capture.model_calls import ModelCall, read_streams
 from coverage_core.capture.values import storable
 from coverage_core.ingest.failures import call_status
-from coverage_core.ingest.offers import offers_of_span
 from coverage_core.ingest.spans.conventions import kind_of, request_id_of
 from coverage_core.ingest.spans.tree import traces_in
 from coverage_core.ingest.steps import with_steps
@@ -186,10 +185,7 @@ def _span_traces(heard: Heard) -> list[Trace]:
     groups = defaultdict(list)
     for span, _, _ in heard.spans:
         groups[span.trace_id].append(span)
-    traces = []
-    for spans in groups.values():
-        traces += (parts := traces_in(spans))
-        parts[0].offered = [offer for span in spans for offer in offers_of_span(span.attributes)]
+    traces = [trace for spans in groups.values() for trace in traces_in(spans)]
     return sorted(traces, key=lambda trace: trace.started or 0)
 
 

@@ -10,6 +10,7 @@ import typer
 
 from coverage_core.cli import (
     checks,
+    collect,
     dashboard,
     data,
     demo,
@@ -37,6 +38,7 @@ for command in (
     init.init,
     maps.check,
     ingest.ingest,
+    collect.collect,
     reports.report,
     reports.gate,
     reports.diff,

@@ -16,9 +16,8 @@ from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 
 if TYPE_CHECKING:
-    from coverage_core.api import Project
-    from coverage_core.store.ingesting import Ingested
-    from coverage_core.store.spool import Spool
+    from coverage_core.api import Ingested, Project
+    from coverage_core.api.collecting import Spool
 
 OTLP_PORT = 4318
 _STORE_EVERY = (5, 60)  # seconds: as often as leaves the database free nine tenths of the time
@@ -52,7 +51,7 @@ def collect(
     lang: options.Language = None,
 ) -> None:
     """Receive OpenTelemetry spans from an agent in any language, and store them."""
-    from coverage_core.api import Project
+    from coverage_core.api import Destination, Project
     from coverage_core.capture.receiver.child import run_command, wait_for_stop
     from coverage_core.capture.receiver.server import Receiver
 
@@ -64,7 +63,8 @@ def collect(
     port = (0 if command else OTLP_PORT) if port is None else port
     project, code, interrupted = Project(map_path, db), 0, False
     before = _written(results or [])
-    with project.spool(run, production, options.pairs(label), replace) as spool:
+    to = Destination(run, production, labels=options.pairs(label), replace=replace)
+    with project.spool(to) as spool:
         with Receiver(spool.add, host, port, token, warn) as receiver:
             if command:
                 variables = exporter_variables(receiver.url, token, os.environ)

@@ -1,7 +1,7 @@
 """Turns a run's facts and a map into a report, without reading or writing anything."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from math import inf
 from statistics import fmean
 
@@ -25,6 +25,7 @@ from coverage_core.coverage.report import (
 )
 from coverage_core.coverage.states import Evidence, JudgedTrial, judge, skip_reason
 from coverage_core.coverage.targets import Target, Targets
+from coverage_core.ingest.steps import handoff_tool
 from coverage_core.ingest.testnames import TestNames
 from coverage_core.skillmap.model import SkillMap, exact
 from coverage_core.skillmap.rules import STEP_PREFIXES
@@ -59,6 +60,8 @@ def evaluate(facts: Facts, targets: Targets, heading: RunHeading) -> Report:
         tests=_totals(results, facts.unchosen(), pass_score, _spending(tests, facts)),
         metrics=run_metrics(facts.unchosen(), fair_tests, taken, CallChecks(skill_map), pass_score),
         heard=facts.heard,
+        tools_offered=facts.offered,
+        uncalled_tools=uncalled(facts.offered, called, skill_map),
         unmapped_tools=skill_map.unmapped(called),
         unknown_tags=sorted(tags - skill_map.tags),
         safety_breaches=sorted({r.test_id for r in facts.results if r.cause == "safety"}),
@@ -79,6 +82,12 @@ def evaluate(facts: Facts, targets: Targets, heading: RunHeading) -> Report:
         test_results=results,
         map=skill_map,
     )
+
+
+def uncalled(offered: list[str], called: Collection[str], skill_map: SkillMap) -> list[str]:
+    """Return the offered tools that nothing called. Some logs show a hand-off only as its step."""
+    used = {*called, *(handoff_tool(step) for step in called if step.startswith("agent:"))}
+    return [tool for tool in offered if tool not in used and not skill_map.ignores(tool)]
 
 
 def _pass_score(facts: Facts, skill_map: SkillMap) -> float:

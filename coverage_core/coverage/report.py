@@ -219,6 +219,8 @@ class Report(Struct, frozen=True):
     test_results: list[TestResult]
     map: SkillMap
     heard: list[str] = []  # the sources that saw calls in the tests' process
+    tools_offered: list[str] = []  # to the model, as far as the run says
+    uncalled_tools: list[str] = []  # those of them that nothing called
 
     @property
     def pass_score(self) -> float:

@@ -22,6 +22,7 @@ from coverage_core.ingest.messages import (
     tokens_of,
     trace_of,
 )
+from coverage_core.ingest.offers import distinct_offers, offers_in, offers_of_request
 from coverage_core.ingest.source import BadRecord, Record, Source
 from coverage_core.ingest.times import parse_time
 from coverage_core.ingest.values import Json, dig, first, mapping, mappings, parsed, text, total
@@ -64,7 +65,10 @@ class _Chat(Struct, omit_defaults=True, gc=False):
     response: Any = None
     candidates: Any = None
     output: Any = None
+    toolConfig: Any = None  # Bedrock's list of tools
     previous_response_id: Any = None
+    tools: msgspec.Raw = msgspec.Raw()  # left as text, because every record repeats it
+    functions: msgspec.Raw = msgspec.Raw()
     conversation: Any = None  # OpenAI's id for one that it keeps
     interrupts: Any = field(default=None, name="__interrupt__")  # LangGraph waits for a person
 
@@ -137,6 +141,7 @@ class _Reader:
         try:
             chat = decode(raw, _Chat)
             has_more = chat.choices or chat.response or chat.candidates or chat.output
+            has_more = has_more or chat.toolConfig
             if chat.messages and not (has_more or chat.messages[0].kind):
                 return self._conversation(chat)
         except msgspec.ValidationError:
@@ -191,6 +196,9 @@ class _Reader:
         trace.trace_id = trace_id or self._new_id(chat)
         if trace_id or chat.id:
             self._await_more(chat, trace)
+        if chat.tools or chat.functions:
+            listed = (str(raw, errors="replace") for raw in (chat.tools, chat.functions))
+            trace.offered = next(filter(None, map(offers_in, listed)), [])
         if chat.interrupts:
             mark_waiting(trace)
         trace.model = chat.model if isinstance(chat.model, str) else None
@@ -250,6 +258,7 @@ def _without_repeats(group: list[Trace | Trial], cumulative: bool) -> Iterator[T
     parts = [part for part in group if isinstance(part, Trace)]
     for part, later in pairwise(parts):
         if part.turns and part.turns == later.turns[: len(part.turns)] and _goes_on(part, later):
+            later.offered = distinct_offers(part.offered + later.offered)
             later.started = part.started or later.started
             if not cumulative:
                 later.input_tokens = total([part.input_tokens, later.input_tokens])
@@ -278,7 +287,10 @@ def _chat_of(record: Json, messages: list[Json]) -> _Chat:
     beside = record
     for inner in map(mapping, _exchange_in(record)):  # the response has the id, model and usage
         beside = inner | mapping(inner.get("body")) | beside
-    chat = msgspec.convert(beside | {"messages": messages}, _Chat)
+    listings = [item for item in messages if item.get("type") == "mcp_list_tools"]
+    tools = msgspec.Raw(msgspec.json.encode(offers_of_request(beside) + offers_in(listings)))
+    own = {"messages": messages, "tools": tools, "functions": msgspec.Raw()}
+    chat = msgspec.convert(beside | own, _Chat)
     chat.usage = first(beside, "usage", "usageMetadata", "usage_metadata")
     chat.model = first(beside, "model", "modelId", "modelVersion", "model_version")
     if messages and is_pydantic_message(last := messages[-1]):

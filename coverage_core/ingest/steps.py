@@ -1,5 +1,6 @@
 """Hand-offs and loaded skills: steps that rules can match, though they are no tool calls."""
 
+import re
 from typing import Literal
 
 from coverage_core.ingest.values import first, mapping, parsed
@@ -35,6 +36,11 @@ def with_steps(calls: list[Call], skill: object = None) -> list[Call]:
             if name and isinstance(name, str):
                 steps.append(step(kind, name, call))
     return steps
+
+
+def handoff_tool(step_name: str) -> str:
+    """Return the tool that frameworks offer for a hand-off, such as `agent:Hotel desk`."""
+    return _TRANSFER + re.sub(r"\W", "_", step_name.removeprefix("agent:").lower())
 
 
 def _target(call: Call) -> tuple[Kind, object]:

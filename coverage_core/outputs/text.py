@@ -32,6 +32,7 @@ from coverage_core.outputs.wording import (
     some,
     strength_text,
     title,
+    uncalled_notes,
     warnings,
 )
 from coverage_core.review.diff import Diff
@@ -150,6 +151,8 @@ def next_text(meeting: Meeting, most: int, by_demand: bool) -> str:
             lines += ["", *(f"       {line}" for line in ranking.skeleton(gap).splitlines())]
         lines.append("")
     lines = lines or [tr("No gaps: everything in the map is verified."), ""]
+    for note in uncalled_notes(meeting.report.uncalled_tools, meeting.report.map):
+        lines += [note, ""]
     return _joined(lines) + verdict_text(meeting.report, meeting.verdict)
 
 

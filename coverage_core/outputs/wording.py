@@ -14,6 +14,7 @@ from coverage_core.review.terms import shift_text as shift_text
 from coverage_core.review.terms import some as some
 from coverage_core.review.terms import state_name as state_name
 from coverage_core.review.terms import with_reason as with_reason
+from coverage_core.skillmap.model import SkillMap
 
 SYMBOLS: dict[State, str] = {
     "verified": "✓",
@@ -240,7 +241,17 @@ def warnings(report: Report) -> list[str]:
         notes.append(
             tr("Tools that no skill maps: {tools}.", tools=some(report.unmapped_tools, 20))
         )
-    return notes
+    return notes + uncalled_notes(report.uncalled_tools, report.map)
+
+
+def uncalled_notes(tools: list[str], skill_map: SkillMap) -> list[str]:
+    """Name the tools that the model was offered and never called, and those without a skill."""
+    if not tools:
+        return []
+    sentences = [tr("Tools that nothing called: {tools}.", tools=some(tools, 20))]
+    if unmapped := skill_map.unmapped(tools):
+        sentences.append(tr("Of these, no skill maps {tools}.", tools=some(unmapped, 20)))
+    return [" ".join(sentences)]
 
 
 def joining_notes(report: Report) -> list[str]:

@@ -107,7 +107,7 @@ class SpanCollector:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        from coverage_core.api import Project
+        from coverage_core.api import Destination, Project
         from coverage_core.capture.receiver.server import Receiver
 
         options, token = self._options, os.environ.get("SKILLCOV_TOKEN")
@@ -116,7 +116,7 @@ class SpanCollector:
             db = Path(self._open.enter_context(TemporaryDirectory(prefix="skillcov-")), "spans")
         try:
             project = Project(self._planner.skill_map, db)
-            self._spool = self._open.enter_context(project.spool())
+            self._spool = self._open.enter_context(project.spool(Destination()))
             self._receiver = self._listening.enter_context(
                 Receiver(self._spool.add, port=options.port, token=token, warn=self.notices.append)
             )

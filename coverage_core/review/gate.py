@@ -189,6 +189,14 @@ def _regressions(baseline: Report, report: Report) -> Iterator[str]:
             yield tr(
                 "{target} was confirmed by calls, and now rests on tags alone.", target=now.tag
             )
-    for tool in () if report.map.gate.allow_new_tools else report.unmapped_tools:
-        if tool not in baseline.tools_called:
-            yield tr("The tool {tool} is new, and no skill maps it.", tool=tool)
+    for tool in () if report.map.gate.allow_new_tools else _new_tools(baseline, report):
+        yield tr("The tool {tool} is new, and no skill maps it.", tool=tool)
+
+
+def _new_tools(baseline: Report, report: Report) -> list[str]:
+    """Return the unmapped tools that are called, or offered, for the first time."""
+    new = [tool for tool in report.unmapped_tools if tool not in baseline.tools_called]
+    if baseline.tools_offered:  # a baseline that lists none cannot tell which offers are new
+        known = {*baseline.tools_offered, *baseline.tools_called}
+        new += report.map.unmapped(set(report.uncalled_tools) - known)
+    return new

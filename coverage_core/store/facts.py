@@ -8,6 +8,7 @@ from coverage_core.store.joining import LABELS, TraceLabel
 from coverage_core.store.results import Result, load_results
 from coverage_core.store.rows import Connection, fetch
 from coverage_core.store.traces import CallSummary, load_steps
+from coverage_core.store.usage import offered_tools
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Facts:
     unjoined: list[TraceLabel]  # traces without a result
     tokens: dict[str, int] = field(default_factory=dict)  # by trace id, if the run stopped early
     heard: list[str] = field(default_factory=list)  # the sources in the tests' process
+    offered: list[str] = field(default_factory=list)  # the tools that the model could choose from
 
     def steps_of(self, result: Result) -> list[CallSummary] | None:
         """Return a trial's calls, or None if it has no trace and never named one."""
@@ -70,4 +72,5 @@ def load_facts(db: Connection, run_id: int, skill_map: SkillMap) -> Facts:
         fetch(db, TraceLabel, unjoined, run_id),
         dict(db.execute(tokens, [run_id]).fetchall()) if stopped_early else {},
         [source for (source,) in db.execute(heard, [run_id]).fetchall()],
+        [offer.name for offer in offered_tools(db, run_id)],
     )

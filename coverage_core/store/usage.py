@@ -1,9 +1,9 @@
-"""What was ever used, over all stored runs."""
+"""Finds what was used and offered: over all stored runs, or in one."""
 
 from collections.abc import Iterator
 from typing import get_args
 
-from coverage_core.records import Layer
+from coverage_core.records import Call, Layer, Offer, Trace, Trial
 from coverage_core.skillmap.matcher import Matcher
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.rows import Connection
@@ -14,6 +14,36 @@ from coverage_core.store.traces import CallSummary, result_column, stream
 def tools_used(db: Connection) -> list[str]:
     """In production too: what users make the agent call belongs in the map."""
     return [tool for (tool,) in stream(db, "SELECT DISTINCT tool FROM stored_calls ORDER BY 1")]
+
+
+def tools_called(db: Connection, run_id: int) -> list[str]:
+    """Return the tools, hand-offs and loaded skills of one run."""
+    query = "SELECT DISTINCT tool FROM stored_calls WHERE run_id = ?"
+    return [tool for (tool,) in stream(db, query, run_id)]
+
+
+def offered_tools(db: Connection, run_id: int) -> list[Offer]:
+    """Return the tools that were offered to the model in a run, by name."""
+    query = """SELECT offer.name, max(offer.description) FROM (
+        SELECT unnest(offered) AS offer FROM stored_traces WHERE run_id = ?
+    ) GROUP BY 1 ORDER BY 1"""
+    return [Offer(*row) for row in stream(db, query, run_id)]
+
+
+def outline_of_run(db: Connection, run_id: int) -> Iterator[Trace | Trial]:
+    """Yield what a map is drafted from: tools, queries, tags, and each test's traces."""
+    traces = """SELECT trace_id, query, test_id, tags, calls FROM stored_traces LEFT JOIN (
+            SELECT trace_id, list((tool, status)) AS calls FROM stored_calls WHERE run_id = $1
+            GROUP BY trace_id
+        ) USING (trace_id) WHERE run_id = $1 ORDER BY trace_id"""
+    for trace_id, query, test_id, tags, listed in stream(db, traces, run_id):
+        calls = [Call(tool, status=status) for tool, status in listed or ()]
+        yield Trace(trace_id, calls, [query] if query else [], test_id=test_id, tags=tags or [])
+    trials = "SELECT test_id, list_concat(tags, trace_tags), traces FROM stored_trials"
+    for test_id, tags, trace_ids in stream(db, f"{trials} WHERE run_id = ?", run_id):
+        for trace_id in trace_ids or [None]:
+            yield Trial(test_id, None, tags=tags or [], trace_id=trace_id)
+    yield Trace("", offered=offered_tools(db, run_id))
 
 
 def test_ids(db: Connection, run_id: int | None = None) -> list[str]:

@@ -84,6 +84,14 @@ def _loose_ends(view: View) -> None:
             tables.grid([tr("Tool"), tr("Tool calls")], calls) if calls else muted(tr("Nothing.")),
             tool_pager,
         )
+        if report.uncalled_tools:
+            idle, idle_pager = controls.paged(report.uncalled_tools, 10, "uncalled")
+            rows = [[t, tr("no skill") if report.map.is_unmapped(t) else ""] for t in idle]
+            markup.show(
+                section(tr("Tools that nothing called")),
+                tables.grid([tr("Tool"), ""], rows),
+                idle_pager,
+            )
     with right:
         hints = bullets(
             [name, tag("span.muted", did_you_mean(name, report.map.tags))] for name in tags

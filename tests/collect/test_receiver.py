@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from coverage_core.api import Project
+from coverage_core.api import Destination, Project
 from coverage_core.capture.receiver import server
 from coverage_core.capture.receiver.environment import exporter_variables, override_notice
 from coverage_core.capture.receiver.server import Receiver
@@ -38,7 +38,7 @@ def test_spans_in_any_order_and_twice_are_stored_as_one_file_of_them(project, ot
     Project(db="file.duckdb").ingest("spans.json", run="a")
     sent = spans + spans[::2]
     random.Random(1).shuffle(sent)
-    with project.spool("a") as spool:
+    with project.spool(Destination("a")) as spool:
         with Receiver(spool.add) as receiver:
             for start in range(0, len(sent), 3):
                 body = (otlp.json if start % 2 else otlp.protobuf)(sent[start : start + 3])
@@ -56,7 +56,7 @@ def test_production_waits_for_a_trace_to_end_and_takes_late_spans(
 ):
     root, agent, search, inner, book = otlp.conversation()
     monkeypatch.setattr(spools, "QUIET_WHEN_ENDED", 0)
-    with project.spool(production=True) as spool, Receiver(spool.add) as receiver:
+    with project.spool(Destination(production=True)) as spool, Receiver(spool.add) as receiver:
         for batch, tools in [
             ([agent, search], []),
             ([root], ["search"]),
@@ -72,7 +72,7 @@ def test_production_waits_for_a_trace_to_end_and_takes_late_spans(
 def test_stored_traces_leave_the_spool_in_time(project, otlp, monkeypatch):
     monkeypatch.setattr(spools, "QUIET_WHEN_ENDED", 0)
     monkeypatch.setattr(spools, "KEPT_WHEN_STORED", 0)
-    with project.spool(production=True) as spool, Receiver(spool.add) as receiver:
+    with project.spool(Destination(production=True)) as spool, Receiver(spool.add) as receiver:
         otlp.post(receiver.url, otlp.protobuf(otlp.conversation()))
         time.sleep(0.01)
         project.store_spool(spool, everything=False)
@@ -85,7 +85,7 @@ def test_nothing_unmasked_is_written(project, otlp, write, tmp_path):
     for span in spans:
         span["name"] = "for ann@example.com"
     spans[-1]["status"]["message"] = PERSONAL
-    with project.spool("a", labels={"by": "ann@example.com"}) as spool:
+    with project.spool(Destination("a", labels={"by": "ann@example.com"})) as spool:
         with Receiver(spool.add) as receiver:
             assert otlp.post(receiver.url, otlp.protobuf(spans)) == 200
         on_disk = b"".join(f.read_bytes() for f in tmp_path.rglob("*.spool/*"))

@@ -11,12 +11,13 @@ from coverage_core.ingest.formats import Format
 from coverage_core.ingest.grouping import by_trace
 from coverage_core.ingest.json_documents import converted
 from coverage_core.ingest.messages import Message, tokens_of, trace_of
+from coverage_core.ingest.offers import distinct_offers, offers_in
 from coverage_core.ingest.source import Record, Source
 from coverage_core.ingest.steps import step
 from coverage_core.ingest.table.words import word
 from coverage_core.ingest.times import parse_time
 from coverage_core.ingest.values import Json, first, mapping, mappings, text, unwrapped
-from coverage_core.records import Call, Trace
+from coverage_core.records import Call, Offer, Trace
 
 # What the program itself puts into user messages.
 _NOT_TYPED = re.compile(
@@ -45,6 +46,7 @@ def _is_line(record: Json) -> bool:
 
 def _read(source: Source) -> Iterator[Record]:
     sessions: dict[object, str] = {}  # by the uuid of each line, and by each later session id
+    offered: dict[str, list[Offer]] = {}  # by session
     latest = ""
 
     def convert(value: Any) -> Iterator[_Line]:
@@ -60,9 +62,14 @@ def _read(source: Source) -> Iterator[Record]:
                 sessions[uuid] = latest
             if _is_line(record):
                 yield _line(record, latest)
+            elif record.get("subtype") == "init":
+                listed = offered.get(latest, []) + offers_in(record.get("tools"))
+                offered[latest] = distinct_offers(listed)
 
     for lines in by_trace(source, converted(source, convert)):
-        yield _trace(lines, source)
+        trace = _trace(lines, source)
+        trace.offered = offered.get(lines[0].trace_id, [])
+        yield trace
 
 
 def _line(record: Json, session: str) -> _Line:

@@ -10,6 +10,7 @@ from coverage_core.ingest.formats import Format, Head
 from coverage_core.ingest.json_documents import converted
 from coverage_core.ingest.listed_calls import listed_call
 from coverage_core.ingest.messages import Message, add_reply, is_message, messages_of, trace_of
+from coverage_core.ingest.offers import offers_in
 from coverage_core.ingest.source import BadRecord, Record, Source
 from coverage_core.ingest.steps import step
 from coverage_core.ingest.values import Json, count, dig, first, mapping, mappings, text, total
@@ -102,7 +103,7 @@ class _CodexSession:
         own_id = first(self.header, "id", "thread_id")
         trace.trace_id = text(self.header.get("session_id") or own_id) or source.unnamed()
         trace.rank = int(trace.trace_id != own_id)
-        trace.model = self.model
+        trace.model, trace.offered = self.model, offers_in(self.header.get("dynamic_tools"))
         trace.input_tokens = total([usage.get("input_tokens") for usage in self.usages])
         trace.output_tokens = total([usage.get("output_tokens") for usage in self.usages])
         return trace

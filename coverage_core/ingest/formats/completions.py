@@ -8,6 +8,7 @@ from coverage_core.ingest.formats import Format, Head
 from coverage_core.ingest.identity import Occurrences, digest
 from coverage_core.ingest.labels import label, result_in, trial_of
 from coverage_core.ingest.messages import is_message, messages_of, trace_of
+from coverage_core.ingest.offers import offers_in
 from coverage_core.ingest.sheets import cell_text
 from coverage_core.ingest.source import BadRecord, Record, Source
 from coverage_core.ingest.spans.exports import exported, holds
@@ -40,6 +41,7 @@ def _read(source: Source) -> Iterator[Record]:
         answered = _messages(record.get("completion"), "assistant")
         trace = trace_of(messages_of(asked + answered), source.options.zone)
         trace.model = text(record.get("model"))
+        trace.offered = offers_in(first(record, "tool_defs", "oai_tools", "tools"))
         trace.input_tokens = count(dig(record, "token_usage", "input_tokens"))
         trace.output_tokens = count(dig(record, "token_usage", "output_tokens"))
         labels = mapping(parsed(first(record, "info", "metadata"))) | record

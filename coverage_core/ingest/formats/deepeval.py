@@ -8,6 +8,7 @@ from coverage_core.ingest.json_documents import converted, each
 from coverage_core.ingest.labels import tags_in, trial_of
 from coverage_core.ingest.listed_calls import listed_call
 from coverage_core.ingest.messages import add_reply
+from coverage_core.ingest.offers import distinct_offers, offers_in
 from coverage_core.ingest.source import Record, Source
 from coverage_core.ingest.steps import with_steps
 from coverage_core.ingest.times import milliseconds_between, parse_time
@@ -88,6 +89,9 @@ def _trace(case: Json, source: Source) -> Trace:
     spans = [_span_call(span, source) for span in mappings(traced.get("toolSpans"))]
     listed = listed or _called(traced)
     trace.calls = with_steps(spans or list(map(listed_call, listed)))
+    holders = mappings(traced.get("agentSpans")) + mappings(case.get("mcpServers"))
+    available = (first(holder, "availableTools", "available_tools") for holder in holders)
+    trace.offered = distinct_offers(offer for tools in available for offer in offers_in(tools))
     trace.started = parse_time(traced.get("startTime"), source.options.zone)
     trace.ended = parse_time(traced.get("endTime"), source.options.zone)
     trace.input_tokens = count(case.get("inputTokenCount"))

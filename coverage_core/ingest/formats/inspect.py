@@ -14,13 +14,14 @@ from coverage_core.ingest.identity import digest
 from coverage_core.ingest.json_documents import converted, each
 from coverage_core.ingest.labels import tags_in, trial_of
 from coverage_core.ingest.messages import Message, add_reply, trace_of
+from coverage_core.ingest.offers import distinct_offers, offers_in
 from coverage_core.ingest.source import Record, Source
 from coverage_core.ingest.spans.payloads import replies_in, turns_in
 from coverage_core.ingest.steps import step
 from coverage_core.ingest.times import milliseconds_between, parse_time
 from coverage_core.ingest.values import Json, count, dig, mapping, mappings, number, text, total
 from coverage_core.language import tr
-from coverage_core.records import Call, Grade, RunInfo, Trace, Trial
+from coverage_core.records import Call, Grade, Offer, RunInfo, Trace, Trial
 
 _ZIP = b"PK\x03\x04"
 _HEADERS = ("header.json", "_journal/start.json")  # a log that never finished has only the second
@@ -128,6 +129,11 @@ def _records(sample: _Sample, log: _Log, zone: tzinfo) -> list[Record]:
     events = sample.events or mappings(dig(sample.transcript, "events"))
     trace = trace_of(sample.messages, zone)
     _add_tool_events(trace, events, sample.attachments, zone)
+    listed = (event.get("tools") for event in _agents_events(events, "model"))
+    trace.offered = [
+        Offer(offer.name, _resolved(offer.description, sample.attachments))
+        for offer in distinct_offers(offer for tools in listed for offer in offers_in(tools))
+    ]
     identity = [log.eval.get(key) for key in ("run_id", "task_id", "task", "created")]
     trace.trace_id = sample.uuid or digest([identity, sample.id, sample.epoch, sample.messages])
     trace.test_id, trace.trial = f"{log.eval.get('task')}/{sample.id}", count(sample.epoch)
@@ -191,7 +197,7 @@ def _add_tool_events(trace: Trace, events: list[Json], attachments: Json, zone: 
         if call.kind == "tool":
             in_messages[call.call_id].append(call)
     named = {(call.call_id, call.tool) for call in trace.calls}
-    for event in _tool_events(events):
+    for event in (event for event in _agents_events(events, "tool") if event.get("function")):
         twins = in_messages[text(event.get("id"))]
         if twins:
             call = twins.pop(0)
@@ -209,16 +215,16 @@ def _add_tool_events(trace: Trace, events: list[Json], attachments: Json, zone: 
             call.started = started.get(call.call_id)
 
 
-def _tool_events(events: list[Json]) -> Iterator[Json]:
+def _agents_events(events: list[Json], kind: str) -> Iterator[Json]:
     for event in events:
         if event.get("event") in ("span_begin", "step") and event.get("type") in (
             "scorer",
             "scorers",
         ):
             return  # a grader's tools are not the agent's
-        if event.get("event") == "tool" and event.get("function"):
+        if event.get("event") == kind:
             yield event
-        yield from _tool_events(mappings(event.get("events")))
+        yield from _agents_events(mappings(event.get("events")), kind)
 
 
 def _call(event: Json) -> Call:

@@ -8,6 +8,7 @@ from typing import Any
 from coverage_core.ingest.formats import Format
 from coverage_core.ingest.grouping import by_trace
 from coverage_core.ingest.labels import graded_result
+from coverage_core.ingest.offers import offers_in, offers_of_request
 from coverage_core.ingest.source import BadRecord, Record, Source
 from coverage_core.ingest.spans import conventions as names
 from coverage_core.ingest.spans.conventions import Span, kind_of
@@ -26,7 +27,7 @@ from coverage_core.ingest.values import (
     unwrapped,
 )
 from coverage_core.language import tr
-from coverage_core.records import Grade
+from coverage_core.records import Grade, Offer
 
 _TYPES = ["SPAN", "EVENT", "GENERATION", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR"]
 _TYPES += ["EMBEDDING", "GUARDRAIL"]
@@ -138,7 +139,19 @@ def _observation(record: Json, trace_id: str | None) -> Span:
         parse_time(first(record, "endTime", "end_time"), UTC),
         attributes,
         message if str(record.get("level")).upper().endswith("ERROR") else None,
+        offered=_offered(record, attributes) if kind == "GENERATION" else None,
     )
+
+
+def _offered(generation: Json, attributes: Json) -> list[Offer]:
+    """Each integration notes a model's tools in another place."""
+    given = parsed(generation.get("input"))
+    parameters = first(generation, "modelParameters", "model_parameters")
+    found = map(offers_of_request, (given, attributes["metadata"], parameters))
+    # The handler for LangChain appends each definition to the messages.
+    appended = [m.get("content") for m in mappings(given) if m.get("role") == "tool"]
+    defined = [tool for tool in mappings(appended) if tool.get("type") == "function"]
+    return next(filter(None, found), None) or offers_in(defined)
 
 
 def _mark_untyped_tools(spans: list[Span]) -> None:

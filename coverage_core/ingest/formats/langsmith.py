@@ -7,6 +7,7 @@ from typing import Any
 from coverage_core.ingest.failures import reported_status
 from coverage_core.ingest.formats import Format
 from coverage_core.ingest.messages import tokens_of
+from coverage_core.ingest.offers import offers_of_request
 from coverage_core.ingest.source import BadRecord, Record, Source
 from coverage_core.ingest.spans import conventions as names
 from coverage_core.ingest.spans.conventions import Span
@@ -26,6 +27,7 @@ from coverage_core.ingest.values import (
     unwrapped,
 )
 from coverage_core.language import tr
+from coverage_core.records import Offer
 
 
 def _is_run(record: Json) -> bool:
@@ -121,7 +123,14 @@ def _span(run: Json) -> Span:
         parse_time(run.get("end_time"), UTC),
         attributes | {names.INPUT: inputs, names.OUTPUT: outputs},
         error or ("" if failed else None),
+        offered=_offered(run, inputs) if kind == "llm" else None,
     )
+
+
+def _offered(run: Json, inputs: Any) -> list[Offer]:
+    """LangChain notes a model's tools among its parameters. A wrapped client's are in the input."""
+    parameters = dig(parsed(run.get("extra")), "invocation_params")
+    return offers_of_request(parameters) or offers_of_request(inputs)
 
 
 def _sole(value: Any, key: str) -> Any:

@@ -10,12 +10,13 @@ from coverage_core.ingest.chats import messages_in
 from coverage_core.ingest.formats import Format, Head
 from coverage_core.ingest.json_documents import converted
 from coverage_core.ingest.labels import LABEL_KEYS, label
+from coverage_core.ingest.offers import distinct_offers, offers_in
 from coverage_core.ingest.source import BadRecord, Record, Source
 from coverage_core.ingest.steps import with_steps
 from coverage_core.ingest.times import milliseconds_between, parse_time
 from coverage_core.ingest.values import Json, dig, first, mapping, mappings, number, parsed, text
 from coverage_core.language import tr
-from coverage_core.records import Call, Trace
+from coverage_core.records import Call, Offer, Trace
 
 _DEEPEST_WRAPPING = 6
 _CALLS_PER_PART = 5_000
@@ -53,6 +54,7 @@ class _Session:
         self._source, self._zone = source, source.options.zone
         self._labels = Trace("")  # the test that the recording last named
         self._traces: dict[tuple[str | None, int | None], Trace] = {}  # by test and trial
+        self._offered: list[Offer] = []
         self._held = 0
         self._origin: float | None = None
         self._waiting: dict[str, Call] = {}
@@ -78,7 +80,7 @@ class _Session:
         self._held = 0
         for part in parts:
             part.started = self._origin or next((call.started for call in part.calls), None)
-            part.calls = with_steps(part.calls)
+            part.calls, part.offered = with_steps(part.calls), self._offered
         return parts
 
     def _relabel(self, metadata: Json) -> None:
@@ -128,6 +130,8 @@ class _Session:
             call.result = text_of(message.get("error") or result.get("content") or result)
             latency = number(first(wrapper, "latency_ms", "duration_ms"))
             call.duration_ms = latency or milliseconds_between(call.started, self._time(wrapper))
+        elif listed := offers_in(result.get("tools")):  # a page of the answer to tools/list
+            self._offered = distinct_offers(self._offered + listed)
 
     def _time(self, wrapper: Json) -> float | None:
         if self._origin and (offset := number(wrapper.get("t"))) is not None:

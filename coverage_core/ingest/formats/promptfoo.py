@@ -14,6 +14,7 @@ from coverage_core.ingest.json_documents import converted, each
 from coverage_core.ingest.labels import tags_in, trial_of
 from coverage_core.ingest.listed_calls import listed_call
 from coverage_core.ingest.messages import messages_of, trace_of
+from coverage_core.ingest.offers import offers_in
 from coverage_core.ingest.source import Record, Source
 from coverage_core.ingest.spans.payloads import turns_in
 from coverage_core.ingest.steps import step, with_steps
@@ -191,6 +192,7 @@ def _traced(row: _Row) -> tuple[_Row, Trace, bool]:
     trace.model = row.provider_name or None
     trace.input_tokens = count(dig(response, "tokenUsage", "prompt"))
     trace.output_tokens = count(dig(response, "tokenUsage", "completion"))
+    trace.offered = offers_in(dig(row.prompt, "config", "tools"))
     has_tools = metadata.keys() & {"toolCalls", "tool_calls"} or dig(row.prompt, "config", "tools")
     return row, trace, bool(trace.calls or has_tools)
 

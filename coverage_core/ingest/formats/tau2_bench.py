@@ -15,6 +15,7 @@ from coverage_core.ingest.identity import digest
 from coverage_core.ingest.json_documents import converted, each, records
 from coverage_core.ingest.labels import trial_of
 from coverage_core.ingest.messages import messages_of, tokens_of, trace_of
+from coverage_core.ingest.offers import offers_in
 from coverage_core.ingest.source import Record, Source
 from coverage_core.ingest.times import milliseconds_between, parse_time
 from coverage_core.ingest.values import Json, count, dig, mapping, mappings, number, text
@@ -109,6 +110,8 @@ def _records(record: Any, results: _Results, source: Source) -> list[Record]:
     trace.started = parse_time(simulation.start_time, zone) or trace.started
     trace.ended = parse_time(simulation.end_time, zone) or trace.ended
     trace.model = text(dig(results.info, "agent_info", "llm"))
+    defined = mapping(dig(results.info, "environment_info", "tool_defs"))
+    trace.offered = offers_in(list(defined.values()))
     usages = [mapping(m.get("usage")) for m in messages if m.get("role") == "assistant"]
     trace.input_tokens, trace.output_tokens = tokens_of(usages)
     reward = number(dig(simulation.reward_info, "reward"))

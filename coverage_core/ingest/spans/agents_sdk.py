@@ -22,7 +22,8 @@ def attributes_of(kind: object, data: Json) -> Json:
             said = {names.INPUT: data.get("input"), names.OUTPUT: data.get("output")}
             return {names.KIND: "tool", "tool.name": data.get("name")} | said
         case "agent":
-            return {names.KIND: "agent", "agent.name": data.get("name")}
+            tools = {"gen_ai.agent.tools": data.get("tools")}
+            return {names.KIND: "agent", "agent.name": data.get("name")} | tools
         case "handoff" if data.get("to_agent"):
             return {names.KIND: "handoff", "agent.name": data["to_agent"]}
         case "generation" | "response":

@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 from coverage_core.ingest.blocks import text_of
 from coverage_core.ingest.failures import reported_status
 from coverage_core.ingest.labels import LABEL_KEYS
+from coverage_core.ingest.offers import offers_of_span
 from coverage_core.ingest.spans.payloads import (
     arguments_in,
     replies_in,
@@ -16,7 +17,7 @@ from coverage_core.ingest.spans.payloads import (
 )
 from coverage_core.ingest.times import milliseconds_between
 from coverage_core.ingest.values import Json, count, first, mapping, parsed, text
-from coverage_core.records import Call
+from coverage_core.records import Call, Offer
 
 Kind = Literal["tool", "agent", "handoff", "other"]
 
@@ -71,6 +72,7 @@ class Span(Struct, gc=False):
     attributes: Json
     error: str | None = None  # "" for an error without a message
     is_server: bool = False  # it answers a request from another process
+    offered: list[Offer] | None = None  # where the format has them outside the attributes
     # Only a gist has these. It holds them read and masked, in place of the attributes.
     call: Call | None = None
     turns: list[str] | None = None
@@ -197,6 +199,11 @@ def turns_of(span: Span) -> list[str]:
 def replies_of(span: Span) -> list[str]:
     """Return what the agent said, as far as a span shows it."""
     return replies_in(output_of(span)) if span.replies is None else span.replies
+
+
+def offers_of(span: Span) -> list[Offer]:
+    """Return the tools that a span's model or agent could choose from."""
+    return span.offered or offers_of_span(span.attributes)
 
 
 def labels_of(attributes: Json) -> Json:

@@ -12,13 +12,13 @@ from itertools import compress
 from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.labels import label
 from coverage_core.ingest.masking import Masker
-from coverage_core.ingest.masking.records import field_masks
+from coverage_core.ingest.masking.records import field_masks, masked
 from coverage_core.ingest.masking.scanning import may_change
 from coverage_core.ingest.spans import agents_sdk, conventions
 from coverage_core.ingest.spans.conventions import INPUT, KIND, OUTPUT, Span
 from coverage_core.ingest.spans.payloads import requests_in
 from coverage_core.ingest.values import Json, text
-from coverage_core.records import Trace
+from coverage_core.records import Offer, Trace
 
 _OMITTED = "…"  # stands for a value of which only its presence matters
 # These tell how spans belong together, and are compared with each other or with fixed words.
@@ -34,6 +34,7 @@ class Gists:
         self._masker = masker
         masks = field_masks(masker)
         self._name: Callable[[str], str] = lru_cache(maxsize=4_096)(masks["tool"])
+        self._offer = lru_cache(maxsize=4_096)(lambda *fields: masked(Offer(*fields), masker))
         self._test_id = lru_cache(maxsize=4_096)(masker.test_id)
 
     def of(self, spans: list[Span]) -> list[Span]:
@@ -88,6 +89,8 @@ class Gists:
             if conventions.input_of(span):
                 kept.setdefault(INPUT, _OMITTED)
         gist.turns, gist.replies = conventions.turns_of(span), conventions.replies_of(span)
+        if offers := conventions.offers_of(span):
+            gist.offered = [self._offer(offer.name, offer.description) for offer in offers]
         if model := conventions.model_of(span):
             kept[conventions.MODEL] = self._name(model)
         if tokens := conventions.tokens_of(span):

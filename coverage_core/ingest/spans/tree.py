@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from operator import attrgetter
 
 from coverage_core.ingest.grouping import by_trace
 from coverage_core.ingest.labels import label
+from coverage_core.ingest.offers import distinct_offers
 from coverage_core.ingest.source import Source
 from coverage_core.ingest.spans import agents_sdk, conventions
 from coverage_core.ingest.spans.calls import calls_in
@@ -95,6 +97,8 @@ class _Tree:
         trace.started = self.spans[0].started
         trace.ended = max(filter(None, map(attrgetter("ended"), self.spans)), default=None)
         models = self._add_usage(trace, others)
+        listed = map(conventions.offers_of, agents + others)
+        trace.offered = distinct_offers(chain.from_iterable(listed))
         roots = [span for span in agents + others if not span.parent_id]
         inner = [span for span in others if span.parent_id and span.name != _TOOL_LISTING]
         trace.rank = 0 if roots else 1 if agents else 2

@@ -1,6 +1,6 @@
 """Drafts a skill map from logs, spreadsheets, tool definitions and SKILL.md folders."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -10,7 +10,7 @@ from coverage_core.files import MAX_TEXT_BYTES
 from coverage_core.ingest.inputs import read_inputs
 from coverage_core.ingest.masking import Masker
 from coverage_core.ingest.paths import files_under
-from coverage_core.ingest.source import ReadOptions
+from coverage_core.ingest.source import ReadOptions, Record
 from coverage_core.ingest.table.layout import is_ours
 from coverage_core.language import tr
 from coverage_core.skillmap.drafting.draft import Draft, DraftSkill
@@ -24,10 +24,17 @@ from coverage_core.skillmap.tool_definitions import ToolDefinition, read_tool_de
 from coverage_core.skillmap.yaml_document import parse_yaml
 
 _SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
+_SCHEMA: TypeAdapter[JsonSchema] = TypeAdapter(JsonSchema)
+_MASKER = Masker()
 
 
-def write_draft(path: Path, inputs: Sequence[str | Path], options: ReadOptions) -> Draft:
-    """Write a new map that passes the check; without inputs, a starter. Never overwrites."""
+def write_draft(
+    path: Path, inputs: Sequence[str | Path], options: ReadOptions, stored: Iterable[Record] = ()
+) -> Draft:
+    """Write a new map that passes the check, and never overwrite one.
+
+    Without inputs it is drafted from the records of the `stored` run, or else it is a starter.
+    """
     exists = SkillcovError(
         tr("{file} exists already, and is left as it is. Name another with --map.", file=path)
     )
@@ -35,7 +42,7 @@ def write_draft(path: Path, inputs: Sequence[str | Path], options: ReadOptions) 
         raise exists
     if path.suffix.lower() in (*_SHEET_SUFFIXES, ".json"):
         raise SkillcovError(tr("{file}: a draft is YAML. Name a .yaml file with --map.", file=path))
-    draft = _drafted(inputs, options) if inputs else _starter()
+    draft = _drafted(inputs, options) if inputs else _of_run(stored) or _starter()
     text = render(draft)
     build_map(parse_yaml(text, str(path)))
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -80,6 +87,13 @@ def _drafted(inputs: Sequence[str | Path], options: ReadOptions) -> Draft:
     return draft
 
 
+def _of_run(records: Iterable[Record]) -> Draft | None:
+    draft, usage = Draft(), Usage()
+    usage.add(records)
+    usage.draft_into(draft)
+    return draft if draft.skills else None
+
+
 def _files(inputs: Sequence[str | Path]) -> Iterator[tuple[Path, bool]]:
     """Each file, and whether the user named it. A skill's scripts and notes are left out."""
     for given in map(Path, inputs):
@@ -116,7 +130,10 @@ def _add_sheet(draft: Draft, path: Path) -> None:
             fields["examples"] = list(skill.examples)  # masked
         note = document.tool_notes.get(index)
         comments = [tr("Not read as a tool: {note}", note=note)] if note else []
-        draft.skills.setdefault(skill.id, DraftSkill(fields, comments))
+        if skill.id not in draft.skills:
+            added = draft.skills[skill.id] = DraftSkill(fields, comments)
+            if "tools" in fields:
+                draft.give_tools(added, fields["tools"])
 
 
 def _definitions(path: Path) -> list[ToolDefinition]:
@@ -140,10 +157,7 @@ def _add_log(usage: Usage, path: Path, options: ReadOptions, must_be_one: bool) 
 
 def _add_definition(draft: Draft, tool: ToolDefinition) -> None:
     if tool.name not in draft.ignore_tools:
-        fields = draft.skill_of_tool(tool.name).fields
-        if tool.description and fields["tools"] == [tool.name]:
-            first_paragraph = tool.description.strip().partition("\n\n")[0]
-            fields.setdefault("description", Masker().text(" ".join(first_paragraph.split())))
+        draft.describe(tool.name, tool.description)
     for part, schema in (("args", tool.args), ("result", tool.result)):
         if schema and _is_schema(schema):
             draft.contracts.setdefault(tool.name, {})[part] = schema
@@ -155,7 +169,7 @@ def _add_definition(draft: Draft, tool: ToolDefinition) -> None:
 
 def _is_schema(schema: object) -> bool:
     try:
-        TypeAdapter(JsonSchema).validate_python(schema, context=Masker())
+        _SCHEMA.validate_python(schema, context=_MASKER)
     except ValidationError:
         return False
     return True

@@ -27,6 +27,7 @@ class Usage:
         self._queries: dict[str, str] = {}  # by trace
         self._traces_of_test: dict[str, set[str]] = defaultdict(set)
         self._tests_of_tag: dict[str, set[str]] = defaultdict(set)
+        self._offered: dict[str, str | None] = {}  # each tool's description
         self._masker = Masker()
 
     def add(self, records: Iterable[Record]) -> None:
@@ -40,6 +41,8 @@ class Usage:
             if isinstance(record, Trace):
                 self._add_calls((record.trace_id, call.tool, call.status) for call in record.calls)
                 self._add_queries((record.trace_id, turn) for turn in record.turns[:1])
+                for offer in record.offered:
+                    self._offered[offer.name] = self._offered.get(offer.name) or offer.description
             elif isinstance(record, Columns):
                 calls = record.calls.select(["trace_id", "tool", "status"]).to_pydict()
                 traces = record.traces.select(["trace_id", "query"]).to_pydict()
@@ -50,7 +53,7 @@ class Usage:
         draft.from_logs = bool(self._calls or self._tests_of_tag)
         self._draft_tags(draft)
         for tool, calls in sorted(self._calls.items(), key=lambda item: (-item[1], item[0])):
-            if tool in _BOOKKEEPING and not any(s.names(tool) for s in draft.skills.values()):
+            if tool in _BOOKKEEPING and not draft.skill_naming(tool):
                 draft.ignore_tools.append(tool)
                 continue
             skill = draft.skill_of_tool(self._masker.text(tool))
@@ -64,6 +67,15 @@ class Usage:
             )
             if examples := self._examples(tool):
                 skill.fields.setdefault("examples", examples)
+        for name, description in self._offered.items():
+            tool = self._masker.text(name)
+            if name in _BOOKKEEPING and not draft.skill_naming(tool):
+                draft.ignore_tools += [] if name in self._calls else [tool]
+                continue
+            draft.describe(tool, description)
+            if draft.from_logs and name not in self._calls:
+                note = tr("{tool}: offered to the model, but never called", tool=tool)
+                draft.skill_of_tool(tool).comments.append(note)
 
     def _add_calls(self, calls: Iterable[tuple[str, str, str | None]]) -> None:
         for trace, tool, status in calls:
@@ -93,7 +105,7 @@ class Usage:
             skill = draft.skills[skill_id]
             skill.comments.append(tr("Tests that carry this tag: {count}", count=len(tagged)))
             if tools := self._always_called(tagged):
-                skill.fields["tools"] = [self._masker.text(tool) for tool in tools]
+                draft.give_tools(skill, [self._masker.text(tool) for tool in tools])
 
     def _always_called(self, tests: set[str]) -> list[str]:
         traces = (trace for test in tests for trace in self._traces_of_test.get(test, ()))

@@ -22,8 +22,8 @@ def add_skill_file(draft: Draft, path: Path) -> None:
     name = str(about.get("name") or folder).strip()
     skill = draft.skill_of_tool(f"skill:{name}")
     # Where the two differ, some agents load a skill by its name and others by its folder's.
-    if folder and not skill.names(f"skill:{folder}"):
-        skill.fields["tools"].append(f"skill:{folder}")
+    if folder and draft.skill_naming(f"skill:{folder}") is not skill and folder != name:
+        draft.give_tools(skill, [*skill.fields["tools"], f"skill:{folder}"])
     if isinstance(about.get("description"), str):
         skill.fields.setdefault("description", " ".join(about["description"].split()))
 
