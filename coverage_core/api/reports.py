@@ -16,7 +16,6 @@ from coverage_core.coverage.report import Coverage, Report, RunHeading, from_jso
 from coverage_core.coverage.targets import Targets
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
-from coverage_core.repository import default_branch
 from coverage_core.review.diff import Diff, diff_reports
 from coverage_core.review.gate import Verdict, judge_gate
 from coverage_core.review.history import (
@@ -28,10 +27,12 @@ from coverage_core.review.history import (
     run_to_compare,
     runs_before,
 )
+from coverage_core.review.rejudging import Rejudging, touches_everything
 from coverage_core.sharing.locations import is_location
+from coverage_core.sharing.repository import default_branch
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.cache import cached
-from coverage_core.store.facts import load_facts
+from coverage_core.store.facts import Facts, load_facts, load_facts_bearing_on
 from coverage_core.store.runs import Run, pick_run
 from coverage_core.store.traffic import week_of
 from coverage_core.store.usage import stated_layers
@@ -45,7 +46,7 @@ class Reporting(ProjectBase):
     def report(
         self, run: str | Run | None = None, *, as_measured: bool = False, layer: str | None = None
     ) -> Report:
-        """Under the current map or, `as_measured`, the run's own; of all tests or of one layer."""
+        """Judge a run under the current map or, `as_measured`, under the map that it had."""
         skill_map = None if as_measured else self.skill_map
         run = self.run(run)
         report = self._report(run, skill_map or self.map_of(run), layer)
@@ -71,7 +72,7 @@ class Reporting(ProjectBase):
         return structs.replace(verdict, no_baseline_yet=baseline is not None and before is None)
 
     def find(self, name: str | Path | Run | None) -> Run | Report:
-        """A stored run by name or, failing that, the JSON report at that path."""
+        """Return the stored run of that name or, failing that, the JSON report at that path."""
         if name is None or isinstance(name, Run):
             return self.run(name)
         runs = self._history.runs()
@@ -110,7 +111,7 @@ class Reporting(ProjectBase):
         return found
 
     def diff(self, old: str | Path | Run, new: str | Path | Run | None = None) -> Diff:
-        """Each run, or JSON report, under its own map."""
+        """Compare two runs or JSON reports, each under its own map."""
         before, after = self.find(old), self.find(new)
         if isinstance(after, Run):
             after = self.report(after, as_measured=True)
@@ -158,7 +159,7 @@ class Reporting(ProjectBase):
         until: Run | None = None,
         progress: Progress | None = None,
     ) -> list[Point]:
-        """The complete runs with these labels; by default, those of the main branch."""
+        """Summarise the complete runs with these labels or, by default, of the main branch."""
         runs = [run for run in self.runs() if not run.partial]
         if labels is None:
             runs = self.main_line(runs)
@@ -177,13 +178,29 @@ class Reporting(ProjectBase):
         return points
 
     def summary(self, run: Run, *, as_measured: bool = True) -> Summary:
+        """Return what a trend shows of a run, under its own map or under the current one."""
         digest = self._digest_of(run) if as_measured else self.skill_map.digest
-        return cached(
-            self.store,
-            f"summary {run.revision} {digest} {self._pass_score}",
-            Summary,
-            lambda: Summary.of(self.report(run, as_measured=as_measured)),
-        )
+
+        def read(part: SkillMap) -> Facts:
+            with self.store.reading() as db:
+                return load_facts_bearing_on(db, run.run_id, part)
+
+        def summarise() -> Summary:
+            if digest != self._digest_of(run) and (edit := self._edit_since(run)):
+                return edit.summary(self.summary(run), read)
+            return Summary.of(self.report(run, as_measured=as_measured))
+
+        key = f"summary {run.revision} {digest} {self._pass_score}"
+        return cached(self.store, key, Summary, summarise)
+
+    def _edit_since(self, run: Run) -> Rejudging | None:
+        """Return a short way from the run's own map to the current one, if there is any."""
+
+        def compare() -> Rejudging | None:
+            old, new = self.map_of(run), self.skill_map
+            return None if touches_everything(old, new) else Rejudging(old, new)
+
+        return self._memory.get(("edit", run.map_digest), compare)
 
     def layer_coverage(self, run: Run) -> dict[str, Coverage]:
         """Return what each layer's tests prove alone, for the layers that the run's tests state."""
@@ -200,19 +217,18 @@ class Reporting(ProjectBase):
         return run.map_digest or self.skill_map.digest
 
     def _report(self, run: Run, skill_map: SkillMap, layer: str | None = None) -> Report:
-        key = "report", run.run_id, run.revision, skill_map.digest, layer
-        report = self._memory.get(key, lambda: self._evaluate(run, skill_map, layer))
+        key = run.run_id, run.revision, skill_map.digest, layer
+        report = self._reports.get(key, lambda: self._evaluate(run, skill_map, layer))
         name = run.name if self._names_runs else None
         labels = run.labels | ({"layer": layer} if layer else {})
         heading = RunHeading(name, run.time.astimezone(skill_map.zone), labels, run.why_partial())
         return structs.replace(report, run=heading, partial=run.partial)
 
     def _evaluate(self, run: Run, skill_map: SkillMap, layer: str | None) -> Report:
-        targets = Targets(skill_map)
         with self.store.reading() as db:
-            facts = load_facts(db, run.run_id, targets.map)
+            facts = load_facts(db, run.run_id, skill_map)
         heading = RunHeading(None, datetime.now(UTC), {}, [])
-        return evaluate(facts.of_layer(layer) if layer else facts, targets, heading)
+        return evaluate(facts.of_layer(layer) if layer else facts, Targets(skill_map), heading)
 
 
 def _read_report(path: Path) -> Report:

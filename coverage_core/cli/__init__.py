@@ -5,8 +5,12 @@ import io
 import os
 import signal
 import sys
+from collections.abc import Callable
+from itertools import chain
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from coverage_core.cli import (
     checks,
@@ -25,7 +29,41 @@ from coverage_core.cli.console import warn
 from coverage_core.errors import SkillcovError, explaining_missing_packages
 from coverage_core.language import tr
 
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Start": [demo.demo, init.init, maps.check],
+    "Bring in results and traffic": [ingest.ingest, collect.collect, history.push, history.pull],
+    "Judge a run": [reports.report, reports.gate, reports.diff, dashboard.dashboard],
+    "Decide what to test next": [
+        reports.next_tests,
+        reports.demand,
+        discover.discover,
+        discover.candidate,
+    ],
+    "Check behaviour": [checks.grade, checks.regression, checks.contracts, checks.calibrate],
+    "Look after the database": [data.runs, data.sql, data.export, data.restore, data.prune],
+}
+
+
+def _name(command: Callable[..., None]) -> str:
+    return command.__name__.removesuffix("_tests")
+
+
+class _GroupedHelp(TyperGroup):
+    """Lists the commands under headings. Typer's own panels need Rich, which is slow to load."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for heading, commands in _COMMANDS.items():
+            rows = [
+                (name.ljust(width), self.commands[name].get_short_help_str(limit=200))
+                for name in map(_name, commands)
+            ]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(
+    cls=_GroupedHelp,
     help="Skill coverage for LLM agents: which skills do the tests really prove?",
     no_args_is_help=True,
     add_completion=False,
@@ -33,33 +71,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    demo.demo,
-    init.init,
-    maps.check,
-    ingest.ingest,
-    collect.collect,
-    reports.report,
-    reports.gate,
-    reports.diff,
-    reports.next_tests,
-    reports.demand,
-    discover.discover,
-    discover.candidate,
-    checks.grade,
-    checks.regression,
-    checks.contracts,
-    checks.calibrate,
-    dashboard.dashboard,
-    history.push,
-    history.pull,
-    data.runs,
-    data.sql,
-    data.export,
-    data.restore,
-    data.prune,
-):
-    app.command(command.__name__.removesuffix("_tests"))(command)
+for command in chain.from_iterable(_COMMANDS.values()):
+    app.command(_name(command))(command)
 
 
 def start() -> None:

@@ -19,6 +19,7 @@ from coverage_core.coverage.report import (
     RunHeading,
     SkillReport,
     Spending,
+    State,
     TargetReport,
     TestResult,
     TestTotals,
@@ -88,6 +89,12 @@ def uncalled(offered: list[str], called: Collection[str], skill_map: SkillMap) -
     """Return the offered tools that nothing called. Some logs show a hand-off only as its step."""
     used = {*called, *(handoff_tool(step) for step in called if step.startswith("agent:"))}
     return [tool for tool in offered if tool not in used and not skill_map.ignores(tool)]
+
+
+def judge_states(facts: Facts, targets: Targets) -> dict[str, State]:
+    """Return only the state of each target, by tag. It needs no calls that no rule names."""
+    judged = _judge_targets(facts, facts.tests(), targets, _pass_score(facts, targets.map))
+    return {tag: target.state for tag, target in judged.items()}
 
 
 def _pass_score(facts: Facts, skill_map: SkillMap) -> float:

@@ -1,13 +1,15 @@
 """Computes every figure exactly, and holds the one way to display it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from math import comb
 
 from coverage_core.coverage.report import (
+    TESTED,
     Coverage,
     SkillReport,
+    State,
     TargetReport,
     TestResult,
     TestTotals,
@@ -38,15 +40,23 @@ class Worth:
         for path in paths:
             self.of[path.tag] = {"paths": Fraction(100, len(paths))}
 
+    def coverage(self, states: Mapping[str, State]) -> Coverage:
+        """Add up the figures, given the state of each target by its tag."""
+        totals: dict[str, Fraction] = {}
+        for tag, worth in self.of.items():
+            for figure, points in worth.items():
+                total = totals.setdefault(figure, Fraction(0))
+                if states[tag] == "verified":
+                    totals[figure] = total + points
+        earned = {figure: totals.get(figure) for figure in (*FIGURES, "p0", "paths")}
+        tested = [states[tag] in TESTED for tag, worth in self.of.items() if "basic" in worth]
+        return Coverage(**earned, tested=share(sum(tested), len(tested)))
+
 
 def coverage_of(skills: Sequence[SkillReport], paths: Sequence[TargetReport]) -> Coverage:
-    worth = Worth(skills, paths)
-    totals: dict[str, Fraction] = {}
-    for target in (*skills, *(s for skill in skills for s in skill.scenarios), *paths):
-        for figure, points in worth.of[target.tag].items():
-            totals[figure] = totals.get(figure, Fraction(0)) + (points if target.verified else 0)
-    earned = {figure: totals.get(figure) for figure in (*FIGURES, "p0", "paths")}
-    return Coverage(**earned, tested=tested_share(skills))
+    """Compute the figures of judged skills and paths."""
+    targets = (*skills, *(scenario for skill in skills for scenario in skill.scenarios), *paths)
+    return Worth(skills, paths).coverage({target.tag: target.state for target in targets})
 
 
 def tested_share(skills: Sequence[SkillReport]) -> Fraction | None:

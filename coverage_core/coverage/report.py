@@ -21,6 +21,7 @@ Role = Literal["supports", "retried", "failed", "contradicted", "absent", "skipp
 
 # A verified target is proved by a tag that calls confirm, by calls alone, or by tags alone.
 Proof = Literal["tag-and-calls", "calls", "tags"]
+TESTED: tuple[State, ...] = ("verified", "flaky", "failing")  # Some test really ran it.
 PROOFS: tuple[Proof, ...] = get_args(Proof)
 
 MismatchCause = Literal[
@@ -97,7 +98,7 @@ class TargetReport(Struct, frozen=True, kw_only=True):
 
     @property
     def tested(self) -> bool:
-        return self.state in ("verified", "flaky", "failing")
+        return self.state in TESTED
 
     @property
     def verified(self) -> bool:

@@ -16,10 +16,13 @@ _USUAL_NAMES = {"main", "master", "trunk"}  # one line, so that renaming it keep
 
 
 class Summary(Struct, frozen=True):
+    """The little of a report that a trend needs. It is cached on disk."""
+
     coverage: Coverage
     states: dict[str, State]  # by skill id
     metrics: Metrics
     thresholds: dict[str, Fraction | None]  # of the gate, for the three figures
+    other_states: dict[str, State]  # of scenarios and paths, by tag
 
     def texts(self) -> dict[str, str]:
         return {f: percent_text(getattr(self.coverage, f), t) for f, t in self.thresholds.items()}
@@ -31,9 +34,9 @@ class Summary(Struct, frozen=True):
         bare = [structs.replace(metric, behind=[]) for metric in rates]
         errors = {cause: structs.replace(metric, behind=[]) for cause, metric in errors.items()}
         metrics = Metrics(bare[0], bare[1], bare[2], bare[3], errors)
-        return cls(
-            report.coverage, states, metrics, {f: threshold_of(report.map, f) for f in FIGURES}
-        )
+        thresholds = {figure: threshold_of(report.map, figure) for figure in FIGURES}
+        others = {target.tag: target.state for target in report.targets() if target.kind != "skill"}
+        return cls(report.coverage, states, metrics, thresholds, others)
 
 
 class Point(Struct, frozen=True):

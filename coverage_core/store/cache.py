@@ -20,11 +20,17 @@ from coverage_core.store.database import Store
 
 Value = TypeVar("Value")
 
+# This code brings data in or shows results. An upgrade that changes nothing else keeps the cache.
+_NOT_JUDGING = (
+    *("_bundled", "capture", "cli", "language", "outputs", "plugin", "sharing", "tasks"),
+    *("ingest/formats", "ingest/spans", "ingest/table", "skillmap/drafting"),
+)
+
 
 class MemoryCache:
     """Keeps the values that were last used. Threads that want the same one compute it once."""
 
-    def __init__(self, size: int = 24) -> None:
+    def __init__(self, size: int) -> None:
         self._slot = lru_cache(size)(lambda key: (Lock(), list[Any]()))
 
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
@@ -46,7 +52,7 @@ def file_stamp(path: Path) -> tuple[int, int] | None:
 
 
 def cached(store: Store, key: str, kind: type[Value], compute: Callable[[], Value]) -> Value:
-    """`key` must name all that the value depends on. A missing or damaged entry is recomputed."""
+    """Keep a small value on disk. A missing or damaged entry is computed again."""
     if store.cache_folder is None:
         return compute()
     name = hashlib.sha256(f"{_code_digest()} {key}".encode()).hexdigest()[:32]
@@ -65,7 +71,9 @@ def _fraction(kind: type, text: str) -> Fraction:
 
 @cache
 def _code_digest() -> str:
-    """No verdict may outlive the code that reached it."""
-    root = Path(__file__).parents[1]
-    sources = sorted(path for path in root.rglob("*.py") if "_bundled" not in path.parts)
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    """Digest the code that judges runs, so that no result outlives the code that reached it."""
+    root, digest = Path(__file__).parents[1], hashlib.sha256()
+    for path in sorted(root.rglob("*.py")):
+        if not any(map(path.relative_to(root).is_relative_to, _NOT_JUDGING)):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()

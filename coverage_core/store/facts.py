@@ -10,6 +10,10 @@ from coverage_core.store.rows import Connection, fetch
 from coverage_core.store.traces import CallSummary, load_steps
 from coverage_core.store.usage import offered_tools
 
+_FEW_TRACES = 1_000  # Beyond this, choosing tests costs more than reading them all.
+_UNJOINED = f"""{LABELS} stored_traces WHERE run_id = $1
+    AND trace_id NOT IN (SELECT unnest(traces) FROM stored_trials WHERE run_id = $1)"""
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -59,8 +63,6 @@ def by_test(results: list[Result]) -> dict[str, list[Result]]:
 
 def load_facts(db: Connection, run_id: int, skill_map: SkillMap) -> Facts:
     """Read a run, with as much of each call as the map looks at."""
-    unjoined = f"""{LABELS} stored_traces WHERE run_id = $1
-        AND trace_id NOT IN (SELECT unnest(traces) FROM stored_trials WHERE run_id = $1)"""
     heard = "SELECT DISTINCT unnest(heard) FROM stored_traces WHERE run_id = $1 ORDER BY ALL"
     tokens = """SELECT trace_id, coalesce(input_tokens, 0) + coalesce(output_tokens, 0)
         FROM stored_traces WHERE run_id = ? AND coalesce(input_tokens, output_tokens) NOT NULL"""
@@ -69,8 +71,25 @@ def load_facts(db: Connection, run_id: int, skill_map: SkillMap) -> Facts:
     return Facts(
         results,
         load_steps(db, run_id, skill_map),
-        fetch(db, TraceLabel, unjoined, run_id),
+        fetch(db, TraceLabel, _UNJOINED, run_id),
         dict(db.execute(tokens, [run_id]).fetchall()) if stopped_early else {},
         [source for (source,) in db.execute(heard, [run_id]).fetchall()],
         [offer.name for offer in offered_tools(db, run_id)],
     )
+
+
+def load_facts_bearing_on(db: Connection, run_id: int, skill_map: SkillMap) -> Facts:
+    """Read only the tests and the calls that can decide the states of a map, which may be small."""
+    steps = load_steps(db, run_id, skill_map, all_calls=False)
+    scenarios = (scenario for skill in skill_map.skills for scenario in skill.scenarios)
+    has_globs = any(item.tests for item in (*skill_map.skills, *scenarios, *skill_map.paths))
+    # One score outside 0 to 1 changes how every score of the run is read.
+    query = """FROM stored_trials WHERE run_id = $1 AND test IN (
+        SELECT test FROM stored_trials WHERE run_id = $1 AND (
+            $2 OR list_has_any(list_concat(tags, trace_tags), $3::VARCHAR[])
+            OR list_has_any(traces, $4::VARCHAR[]) OR score NOT BETWEEN 0 AND 1))"""
+    calling = [trace_id for trace_id, calls in steps.items() if calls]
+    every_test = has_globs or len(calling) > _FEW_TRACES
+    wanted = every_test, sorted(skill_map.tags), [] if every_test else calling
+    results = fetch(db, Result, query, run_id, *wanted)
+    return Facts(results, steps, fetch(db, TraceLabel, _UNJOINED, run_id))

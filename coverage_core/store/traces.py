@@ -42,8 +42,13 @@ def list_traces(db: Connection, run_id: int) -> list[str]:
     return [trace_id for (trace_id,) in stream(db, query, run_id)]
 
 
-def load_steps(db: Connection, run_id: int, skill_map: SkillMap) -> dict[str, list[CallSummary]]:
-    """Return every trace of a run, with its calls in order, as the map sees them."""
+def load_steps(
+    db: Connection, run_id: int, skill_map: SkillMap, all_calls: bool = True
+) -> dict[str, list[CallSummary]]:
+    """Return every trace of a run, with its calls in order, as the map sees them.
+
+    Without `all_calls`, the calls that no rule names are left out.
+    """
     steps: dict[str, list[CallSummary]] = {trace_id: [] for trace_id in list_traces(db, run_id)}
     tools, rules = tools_called(db, run_id), skill_map.every_rule
     with_results = list(filter(rules.reads_result, tools))
@@ -52,10 +57,13 @@ def load_steps(db: Connection, run_id: int, skill_map: SkillMap) -> dict[str, li
         f"""SELECT trace_id, tool, CASE WHEN tool IN (SELECT unnest($1::VARCHAR[])) THEN args END,
             status,
             CASE WHEN list_contains($2::VARCHAR[], tool) THEN {result_column(with_results)} END
-        FROM ordered_steps WHERE run_id = $3 ORDER BY seq""",
+        FROM ordered_steps WHERE run_id = $3 AND ($4 OR tool IN (SELECT unnest($5::VARCHAR[])))
+        ORDER BY seq""",
         [tool for tool in tools if tool in skill_map.contracts or rules.reads_arguments(tool)],
         with_results,
         run_id,
+        all_calls,
+        [] if all_calls else list(filter(rules.naming, tools)),
     ):
         call = CallSummary(*step)
         steps[trace_id].append(call.under(skill_map) if skill_map.error_when else call)

@@ -13,6 +13,7 @@ from msgspec import structs
 from coverage_core import Project
 from coverage_core.ingest.source import Reading, Source
 from coverage_core.records import Call, Trace, Trial
+from coverage_core.review.history import Summary
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.ingesting import Destination
 
@@ -367,3 +368,31 @@ def test_row_order_does_not_matter_and_ingesting_again_changes_nothing(seed, wri
         return report.coverage, report.skills, report.tests, report.tools_called
 
     assert figures(shuffled) == figures(as_logged) == figures(as_logged, shuffled, as_logged)
+
+
+def edited(rng, spec):
+    """Replace, reweigh, retire, drop or add one skill. Now and then, change a setting too."""
+    skills = [skill | {"depends_on": []} for skill in spec["skills"]]
+    place, other = rng.randrange(len(skills)), random_map(rng)["skills"][0]
+    change = rng.choice([other, {"priority": "P0"}, {"status": "retired"}, {"status": "active"}])
+    skills[place] |= change | {"id": skills[place]["id"]}
+    skills += [random_target(rng, "new")] * (rng.random() < 0.3)
+    return spec | {"skills": skills} | ({"stability": 0.3} if rng.random() < 0.1 else {})
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_trend_under_an_edited_map_equals_a_fresh_report(seed):
+    rng = random.Random(seed)
+    spec = random_map(rng)
+    ids = [skill["id"] for skill in spec["skills"]]
+    if len(ids) > 1:
+        kinds = ("sequence", "branch", "conflict")
+        spec["paths"] = [{"id": kind, "kind": kind, "steps": rng.sample(ids, 2)} for kind in kinds]
+    trials, traces = random_run(rng, spec)
+    stored = Project(SkillMap.model_validate(spec)).in_memory()
+    reading = Reading(Source("run", Path("run")), "synthetic", "digest", [*trials, *traces])
+    stored.ingest_readings([reading], Destination())
+    for _ in range(3):
+        project = Project(SkillMap.model_validate(edited(rng, spec)), stored.store)
+        [point] = project.trend(as_measured=False)
+        assert point.summary == Summary.of(project.report())

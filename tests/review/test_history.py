@@ -62,3 +62,20 @@ def test_check_shows_where_the_map_has_drifted(skillcov, write, trial):
         "The tag “S11” names nothing in the map. Did you mean “S1”?",
         "Skills without scenarios: S2, S3.",
     ]
+
+
+def test_an_edit_that_touches_no_state_reads_no_trials(write, trial, monkeypatch):
+    write("skills.yaml", "skills: [{id: S1}, {id: S2}]")
+    Project().ingest(write("run.jsonl", trial("test_1", skills="S1")))
+    write("skills.yaml", "skills: [{id: S1, priority: P0, owner: Ann}, {id: S2, priority: P2}]")
+    for reader in ("load_facts", "load_facts_bearing_on"):
+        monkeypatch.delattr(f"coverage_core.api.reports.{reader}")
+    assert [p.summary.coverage.weighted for p in Project().trend(as_measured=False)] == [75]
+
+
+def test_a_skill_added_later_is_not_verified_by_a_score_on_an_unknown_scale(write):
+    write("skills.yaml", "skills: [{id: S1}]")
+    Project().ingest(write("run.csv", "test_id,score,skills\ntest_1,5,S1\ntest_2,1,S2\n"))
+    write("skills.yaml", "skills: [{id: S1}, {id: S2}]")
+    [point] = Project().trend(as_measured=False)
+    assert point.summary.states == {"S1": "failing", "S2": "failing"}
