@@ -25,7 +25,6 @@ class Collecting(Ingesting):
     def store(self) -> Store:
         """The database. Its first use stores the spans that a killed receiver had acknowledged."""
         if not self._has_recovered:
-            self._has_recovered = True
             self._recover()
         return self._store
 
@@ -33,10 +32,12 @@ class Collecting(Ingesting):
         """Open a safe place for received spans, to be used in a `with` block."""
         from coverage_core.store.spool import Spool
 
+        # After a crash, the rest of the traces that were under way may still come.
+        resumed = self._recover(resume_production=to.production)
         with self.store.writing():
             pass  # a database that cannot be written is refused before any span is accepted
         assert self._spool_folder, "a database in memory has no spool"
-        return Spool.create(self._spool_folder, to, self.masker)
+        return resumed or Spool.create(self._spool_folder, to, self.masker)
 
     def store_spool(
         self,
@@ -64,16 +65,19 @@ class Collecting(Ingesting):
         path = self._store.path
         return path and Path(f"{path.resolve()}.spool")
 
-    def _recover(self) -> None:
-        folder = self._spool_folder
-        if (
-            folder
-            and self._store.may_write
-            and os.access(folder, os.W_OK)
-            and any(folder.iterdir())
-        ):
+    def _recover(self, resume_production: bool = False) -> "Spool | None":
+        """Store the spools that have no owner, except one that is to be resumed."""
+        self._has_recovered = True
+        folder, resumed = self._spool_folder, None
+        if not (folder and self._store.may_write and os.access(folder, os.W_OK)):
+            return None
+        if any(folder.iterdir()):
             from coverage_core.store.spool import Spool
 
-            for spool in Spool.abandoned(folder):
-                with spool:
-                    self.store_spool(spool, cut_short=True)
+            for spool in Spool.abandoned(folder, self.masker):
+                if resume_production and resumed is None and spool.destination.production:
+                    resumed = spool
+                else:
+                    with spool:
+                        self.store_spool(spool, cut_short=True)
+        return resumed

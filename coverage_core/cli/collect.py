@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from coverage_core.api.collecting import Spool
 
 OTLP_PORT = 4318
-_STORE_EVERY = (5, 60)  # seconds: as often as leaves the database free nine tenths of the time
+# In seconds: soon while someone is trying it out, then seldom, for each time adds a source.
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 1, 60
 
 
 def collect(
@@ -85,17 +86,18 @@ def collect(
 
 def _chores(project: "Project", spool: "Spool") -> Callable[[], None]:
     """Return a function to call often. From time to time it stores production's ended traces."""
-    production, due = spool.destination.production, time.monotonic() + _STORE_EVERY[0]
+    production, began = spool.destination.production, time.monotonic()
+    due = began + _SHORTEST_PAUSE
 
     def store_if_due() -> None:
         nonlocal due
-        if production and (began := time.monotonic()) >= due:
+        if production and time.monotonic() >= due:
             try:
                 project.store_spool(spool, everything=False)
             except SkillcovError as error:  # the traces stay in the spool for the next try
                 warn(str(error))
             now = time.monotonic()
-            due = now + min(max(_STORE_EVERY[0], 9 * (now - began)), _STORE_EVERY[1])
+            due = now + min(max(_SHORTEST_PAUSE, (now - began) / 5), _LONGEST_PAUSE)
 
     return store_if_due
 

@@ -22,8 +22,10 @@ from coverage_core.capture.merging import same_arguments
 from coverage_core.capture.receiver.environment import exporter_variables, no_spans, override_notice
 from coverage_core.capture.recording import expect_traces
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.masking import Masker
 from coverage_core.ingest.masking.records import masked
+from coverage_core.ingest.offers import distinct_offers
 from coverage_core.ingest.testnames import canonical
 from coverage_core.ingest.values import total
 from coverage_core.plugin.options import Options
@@ -218,9 +220,10 @@ def _add(own: Trace, received: list[Trace], masker: Masker) -> None:
             new.append(call)
         else:
             unmatched = [pair for pair in unmatched if pair is not twin]
-            twin[1].status = "error" if call.status == "error" else twin[1].status
+            if call_status(call.status, call.result) == "error":
+                twin[1].status = "error"
     own.calls = own.calls + new
-    own.offered = own.offered + [offer for trace in received for offer in trace.offered]
+    own.offered = distinct_offers(offer for trace in (own, *received) for offer in trace.offered)
     own.heard = sorted({*own.heard, "OTLP"})
     own.tags = list(dict.fromkeys(own.tags + [tag for trace in received for tag in trace.tags]))
     # Where some traces have tools, the others are a judge's, or the service's own business.

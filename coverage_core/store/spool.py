@@ -28,7 +28,7 @@ from coverage_core.records import Trace
 from coverage_core.store.ingesting import Destination
 
 # In seconds. Exporters send every five, and a trace's outermost span ends last.
-QUIET_WHEN_ENDED = 10
+QUIET_WHEN_ENDED = 7
 QUIET_WHEN_OPEN = 300
 KEPT_WHEN_STORED = 600  # so that a late span is still read together with the rest of its trace
 
@@ -70,19 +70,20 @@ class Spool:
         return spool
 
     @classmethod
-    def abandoned(cls, folder: Path) -> Iterator["Spool"]:
+    def abandoned(cls, folder: Path, masker: Masker) -> Iterator["Spool"]:
         """Take over each spool whose owner is gone."""
         for path in sorted(folder.glob("*.sqlite")):
             try:
-                spool = cls(path, Masker())
+                spool = cls(path, masker)
             except Timeout:
                 continue
             yield spool
 
     @property
     def destination(self) -> Destination:
-        [(content,)] = self._db.execute("SELECT json FROM destination")
-        return msgspec.json.decode(content, type=Destination)
+        """Where its traces are to go. A spool that was killed as it began has none to send."""
+        row = self._db.execute("SELECT json FROM destination").fetchone()
+        return msgspec.json.decode(row[0], type=Destination) if row else Destination()
 
     def add(self, spans: list[Span], origin: str = "") -> None:
         """Mask spans, and return once they are on disk. `origin` says who sent them."""

@@ -37,6 +37,18 @@ def test_a_command_is_measured_and_gives_its_exit_code(collect, tmp_path):
     assert not list(tmp_path.rglob("*.spool/*"))
 
 
+def test_the_sdk_is_given_the_token(collect, monkeypatch):
+    monkeypatch.setenv("SKILLCOV_TOKEN", "s3 cret,=")
+    program = """
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider, export
+provider = TracerProvider()
+provider.add_span_processor(export.SimpleSpanProcessor(OTLPSpanExporter()))
+provider.get_tracer("agent").start_span("execute_tool search").end()
+"""
+    assert "1 traces, 1 tool calls" in collect(program + REPORT).out
+
+
 def test_results_without_spans_pass_no_gate(collect, skillcov):
     finished = collect(REPORT)
     assert finished.code == 0 and "No spans arrived" in finished.err

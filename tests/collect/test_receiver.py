@@ -69,6 +69,24 @@ def test_production_waits_for_a_trace_to_end_and_takes_late_spans(
         assert not spool.has_traces()
 
 
+def test_a_new_receiver_finishes_the_traces_of_one_that_crashed(project, otlp, stored):
+    spans, to = otlp.conversation(), Destination(production=True)
+    with project.spool(to) as spool, Receiver(spool.add) as receiver:
+        otlp.post(receiver.url, otlp.protobuf([spans[1], spans[3]]))
+    restarted = Project()
+    with restarted.spool(to) as spool:
+        with Receiver(spool.add) as receiver:
+            otlp.post(receiver.url, otlp.protobuf(spans[::2]))
+        restarted.store_spool(spool)
+    assert [step["tool"] for step in stored()[1]] == ["search", "book"]
+
+
+def test_an_error_is_known_before_a_mask_hides_it(otlp):
+    body = otlp.json([otlp.span(1, 1, tool__name="pay", output__value="Error: declined")])
+    [gist] = Gists(Masker({"word": "Error"})).of(server._spans_in(body, "application/json"))
+    assert gist.call.status == "error" and "Error" not in gist.call.result
+
+
 def test_stored_traces_leave_the_spool_in_time(project, otlp, monkeypatch):
     monkeypatch.setattr(spools, "QUIET_WHEN_ENDED", 0)
     monkeypatch.setattr(spools, "KEPT_WHEN_STORED", 0)

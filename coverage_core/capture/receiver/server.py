@@ -3,6 +3,7 @@
 import gzip
 import hmac
 import io
+import logging
 import re
 import socket
 import sqlite3
@@ -35,6 +36,7 @@ LOOPBACK = "127.0.0.1"
 MAX_REQUEST_BYTES = 32 * 2**20  # as it is sent, and again after gunzip
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _HEXADECIMAL = re.compile("[0-9a-f]*")
+_LOGGERS = ("uvicorn.error", "uvicorn.access")
 _LONGEST_WAIT = 5  # seconds, for the last requests when it stops
 
 
@@ -88,7 +90,6 @@ class Receiver:
             ws="none",
             lifespan="off",
             log_config=None,  # under pytest, logging belongs to the suite
-            access_log=False,
             proxy_headers=False,
             timeout_keep_alive=120,  # longer than exporters keep an idle connection
             timeout_graceful_shutdown=_LONGEST_WAIT,
@@ -96,6 +97,8 @@ class Receiver:
         config.load()  # here, so that a fault in it is not lost on the thread
         self._server = uvicorn.Server(config)
         self._thread = Thread(target=self._server.run, args=([self._socket],), daemon=True)
+        for name in _LOGGERS:
+            logging.getLogger(name).addFilter(self._is_anothers)
         self._thread.start()
         return self
 
@@ -103,6 +106,12 @@ class Receiver:
         self._server.should_exit = True
         self._thread.join()
         self._socket.close()
+        for name in _LOGGERS:
+            logging.getLogger(name).removeFilter(self._is_anothers)
+
+    def _is_anothers(self, record: logging.LogRecord) -> bool:
+        """Keep our chatter out of the log, which a suite that runs uvicorn itself may check."""
+        return record.thread != self._thread.ident or record.levelno >= logging.ERROR
 
     @property
     def url(self) -> str:

@@ -50,6 +50,10 @@ _QUERIES = ["gen_ai.input.messages", *_INPUTS, "gen_ai.user.message", "gen_ai.pr
 _QUERIES += ["gcp.vertex.agent.llm_request", "pydantic_ai.all_messages", "langfuse.trace.input"]
 _REPLIES = [*_OUTPUTS, "ai.response.text", "gcp.vertex.agent.llm_response", "final_result"]
 _REPLIES += ["langfuse.trace.output"]
+_INPUT_ROLES = ("llm.input_messages.0.message.role", "gen_ai.prompt.0.role")
+_OUTPUT_ROLES = ("llm.output_messages.0.message.role", "gen_ai.completion.0.role")
+_ANY_INPUT = frozenset([*_QUERIES, *_INPUT_ROLES])
+_ANY_OUTPUT = frozenset([*_REPLIES, *_OUTPUT_ROLES])
 _MODELS = (MODEL, "gen_ai.request.model", "llm.model_name", "ai.model.id")
 _PROMPT_TOKENS = (INPUT_TOKENS, "llm.token_count.prompt", "gen_ai.usage.prompt_tokens")
 _REPLY_TOKENS = (OUTPUT_TOKENS, "llm.token_count.completion", "gen_ai.usage.completion_tokens")
@@ -175,19 +179,23 @@ def tokens_of(span: Span) -> tuple[int | None, int | None] | None:
 
 def input_of(span: Span) -> Any:
     """Return what a span was given, in which the user's words may be."""
+    if _ANY_INPUT.isdisjoint(span.attributes):
+        return None
     return (
-        _numbered_messages(span.attributes, "llm.input_messages.0.message.role")
+        _numbered_messages(span.attributes, _INPUT_ROLES[0])
         or first(span.attributes, *_QUERIES)
-        or _numbered_messages(span.attributes, "gen_ai.prompt.0.role")
+        or _numbered_messages(span.attributes, _INPUT_ROLES[1])
     )
 
 
 def output_of(span: Span) -> Any:
     """Return what a span produced, in which the reply may be."""
+    if _ANY_OUTPUT.isdisjoint(span.attributes):
+        return None
     return (
-        _numbered_messages(span.attributes, "llm.output_messages.0.message.role")
+        _numbered_messages(span.attributes, _OUTPUT_ROLES[0])
         or first(span.attributes, *_REPLIES)
-        or _numbered_messages(span.attributes, "gen_ai.completion.0.role")
+        or _numbered_messages(span.attributes, _OUTPUT_ROLES[1])
     )
 
 

@@ -77,7 +77,6 @@ class Gists:
             gist.call = call = conventions.call_of(span)
             call.tool = self._name(call.tool)
             if kind == "tool":
-                call.status = call_status(call.status, call.result)  # a mask could hide the signs
                 if request := conventions.request_id_of(span):
                     kept["gen_ai.tool.call.id"] = request
                 if call.result is None and conventions.has_result(span):
@@ -124,7 +123,9 @@ class Gists:
         for gist in gists:
             if call := gist.call:
                 call.args = hidden.get(call.args or "", call.args)
-                call.result = hidden.get(call.result or "", call.result)
+                if call.result and call.result in hidden:
+                    call.status = call_status(call.status, call.result)  # a mask may hide the signs
+                    call.result = hidden[call.result]
                 if (request := gist.attributes.get("gen_ai.tool.call.id")) in hidden:
                     gist.attributes["gen_ai.tool.call.id"] = self._masker.trace_id(request)
             if gist.turns:
