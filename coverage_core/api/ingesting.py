@@ -55,6 +55,7 @@ class Ingesting(Reporting):
             rows = sum(source.trials + source.calls for source in run.sources)
             if any(source.trials for source in run.sources) and rows <= _QUICK_TO_SUMMARISE:
                 self.summary(run)  # now, so that no trend has to catch up on the whole history
+                self.tally(run)
 
     def ingest_uploads(self, uploads: Sequence[Upload], to: Destination) -> Ingested:
         """Store files from a browser. Messages use the names that the user knows."""

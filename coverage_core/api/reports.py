@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +17,7 @@ from coverage_core.coverage.report import Coverage, Report, RunHeading, from_jso
 from coverage_core.coverage.targets import Targets
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
+from coverage_core.review.chance import Certainty, Chance, Recent
 from coverage_core.review.diff import Diff, diff_reports
 from coverage_core.review.gate import Verdict, judge_gate
 from coverage_core.review.history import (
@@ -27,7 +29,9 @@ from coverage_core.review.history import (
     run_to_compare,
     runs_before,
 )
+from coverage_core.review.recent import MAIN_LINE_RUNS, recent_runs
 from coverage_core.review.rejudging import Rejudging, touches_everything
+from coverage_core.review.tallies import Tally
 from coverage_core.sharing.locations import is_location
 from coverage_core.sharing.repository import default_branch
 from coverage_core.skillmap.model import SkillMap
@@ -37,7 +41,7 @@ from coverage_core.store.runs import Run, pick_run
 from coverage_core.store.traffic import week_of
 from coverage_core.store.usage import stated_layers
 
-_RECENT_RUNS = 5  # how many of a shared history's runs a gate gets to see
+_JUDGED_STEPS = 26  # Older steps of a trend are only drawn, so that a long one stays quick.
 
 
 class Reporting(ProjectBase):
@@ -68,8 +72,22 @@ class Reporting(ProjectBase):
     def judge(self, report: Report, baseline: str | Path | None = None) -> Verdict:
         """Judge a report that is at hand, as `gate` judges a run."""
         before = None if baseline is None else self.baseline(baseline)
-        verdict = judge_gate(report, before)
+        verdict = judge_gate(report, before, before and self.recent(before, report, baseline))
         return structs.replace(verdict, no_baseline_yet=baseline is not None and before is None)
+
+    def recent(self, baseline: Report, report: Report, named: str | Path | None = None) -> Recent:
+        """Gather the stored runs that help to tell a change between two reports from chance.
+
+        If the baseline was `named` by a shared history, they come from there.
+        """
+        if "layer" in report.run.labels:  # The stored runs are counted over all their layers.
+            return Recent()
+        history = (named and self.shared_history(named)) or self._history
+        # The files that are being judged may have been stored too, and must not count twice.
+        files = {s.digest for run in self.runs() for s in run.sources} if self._origin else set()
+        runs = [r for r in history.runs() if not any(s.digest in files for s in r.sources)]
+        parts = recent_runs(runs, history.main_line(runs), baseline.run, report.run)
+        return Recent(*([history.tally(run) for run in part] for part in parts))
 
     def find(self, name: str | Path | Run | None) -> Run | Report:
         """Return the stored run of that name or, failing that, the JSON report at that path."""
@@ -90,7 +108,7 @@ class Reporting(ProjectBase):
         history = own._open_history(name, Path())
 
         def fetch() -> Self:
-            shared = type(self)(self.optional_map, history.last_runs(own.main_line, _RECENT_RUNS))
+            shared = type(self)(self.optional_map, history.last_runs(own.main_line, MAIN_LINE_RUNS))
             shared._names_runs = True
             return shared
 
@@ -127,13 +145,15 @@ class Reporting(ProjectBase):
     def changes_since(self, old: Run | Report, new: Report) -> Diff:
         if isinstance(old, Run):
             then = self._history.report(old, as_measured=True)
-            return diff_reports(then, self._history._report(old, new.map), new)
-        return diff_reports(old, old if old.map.digest == new.map.digest else None, new)
+            remapped: Report | None = self._history._report(old, new.map)
+        else:
+            then, remapped = old, old if old.map.digest == new.map.digest else None
+        return diff_reports(then, remapped, new, self.recent(then, new))
 
     def changes_under_current_map(self, old: Run, new: Run) -> Diff:
         """Compare two runs as if both had been judged under today's map."""
-        before = self.report(old)
-        return diff_reports(before, before, self.report(new))
+        before, after = self.report(old), self.report(new)
+        return diff_reports(before, before, after, self.recent(before, after))
 
     def main_line(self, runs: Sequence[Run] | None = None) -> list[Run]:
         """Return the complete runs of the main branch, oldest first: of these, or of the store."""
@@ -176,6 +196,44 @@ class Reporting(ProjectBase):
             summary = self.summary(run, as_measured=as_measured)
             points.append(Point(run, week_of(run.time, self.zone), summary, edited))
         return points
+
+    def certainties(self, points: Sequence[Point]) -> dict[str, dict[str, Certainty]]:
+        """Say of a trend's latest steps whether each figure's change is real, by the later run.
+
+        Each run is taken under its own map, as the gate took it.
+        """
+        runs = self.runs()
+        main_line = self.main_line(runs)
+
+        def judge(old: Run, new: Run) -> dict[str, Certainty]:
+            parts = [[old, new], *recent_runs(runs, main_line, _heading(old), _heading(new))]
+
+            def compute() -> dict[str, Certainty]:
+                (before, after), *recent = (list(map(self.tally, part)) for part in parts)
+                return Chance(before, after, Recent(*recent)).of_figures()
+
+            keys = [list(map(self._tally_key, part)) for part in parts]
+            return cached(self.store, f"step {keys}", dict[str, Certainty], compute)
+
+        return {
+            new.run.name: judge(old.run, new.run)
+            for old, new in pairwise(points[-_JUDGED_STEPS - 1 :])
+            if old.summary.coverage != new.summary.coverage
+        }
+
+    def tally(self, run: Run) -> Tally:
+        """Return the counts by which a run is compared with others. They are kept on disk."""
+
+        def count() -> Tally:
+            return Tally.of(self.report(run, as_measured=True))
+
+        return structs.replace(
+            cached(self.store, self._tally_key(run), Tally, count), name=run.name
+        )
+
+    def _tally_key(self, run: Run) -> str:
+        digest = self._digest_of(run)
+        return f"tally {run.revision} {run.started} {run.labels} {digest} {self._pass_score}"
 
     def summary(self, run: Run, *, as_measured: bool = True) -> Summary:
         """Return what a trend shows of a run, under its own map or under the current one."""
@@ -229,6 +287,10 @@ class Reporting(ProjectBase):
             facts = load_facts(db, run.run_id, skill_map)
         heading = RunHeading(None, datetime.now(UTC), {}, [])
         return evaluate(facts.of_layer(layer) if layer else facts, Targets(skill_map), heading)
+
+
+def _heading(run: Run) -> RunHeading:
+    return RunHeading(run.name, run.time, run.labels, [])
 
 
 def _read_report(path: Path) -> Report:

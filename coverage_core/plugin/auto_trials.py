@@ -52,22 +52,20 @@ class AutoTrials:
             return []
 
     def _reruns(self) -> Iterator[Rerun]:
+        from coverage_core.api import Destination
         from coverage_core.ingest.formats import portable
         from coverage_core.ingest.source import Reading, Source
         from coverage_core.review.repeats import FULL_COUNT, MOST_TRIALS, next_trials
-        from coverage_core.store.ingesting import Destination
 
         options, publisher = self._options, self._publisher
-        if not (records := list(publisher.records())):
+        if not (records := publisher.so_far()):
             return
         project = self._project.in_memory()
         reading = Reading(Source("pytest", Path()), portable.NAME, new_id(), records)
         run = project.ingest_readings([reading], Destination(labels=publisher.run.labels)).run
         report = project.report(run)
-        baseline = recent = None
-        if options.baseline and run:
-            baseline = project.baseline(options.baseline)
-            recent = project.recent(baseline, report)
+        baseline = project.baseline(options.baseline) if options.baseline else None
+        recent = baseline and project.recent(baseline, report, options.baseline)
         whole = not (options.shard or self._progress.is_selection())
         masker = project.skill_map.masker  # The report knows tests by their masked ids.
         firsts = {masker.test_id(test): node for test, node in publisher.first_nodes.items()}

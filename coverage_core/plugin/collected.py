@@ -9,6 +9,7 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import ExitStack
+from copy import deepcopy
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -151,12 +152,25 @@ class SpanCollector:
         """Stop listening, and return the records with the received traces in them."""
         self._receiver.wait_for_quiet(0.2)
         self._listening.close()
-        with self._spool.taking() as taken:
-            received = sorted(taken, key=lambda entry: entry[1].started or 0)
+        received = self._received()
         if self._receiver.lost_spans:
             run.partial = "cut-short"
         if not received:
             self.notices.append(no_spans())
+        return self._with(received, records)
+
+    def so_far(self, records: list[Trace | Trial]) -> list[Trace | Trial]:
+        """Return copies of the records with what has arrived until now, and go on listening."""
+        self._receiver.wait_for_quiet(0.2)
+        return self._with(self._received(), deepcopy(records))
+
+    def _received(self) -> list[tuple[str, Trace]]:
+        with self._spool.taking() as taken:
+            return sorted(taken, key=lambda entry: entry[1].started or 0)
+
+    def _with(
+        self, received: list[tuple[str, Trace]], records: list[Trace | Trial]
+    ) -> list[Trace | Trial]:
         own = {record.trace_id: record for record in records if isinstance(record, Trace)}
         named = {record.trace_id for record in records if isinstance(record, Trial)}
         timetable = _Timetable(self._windows.values(), {origin for origin, _ in received})

@@ -1,10 +1,10 @@
 """The branch and the commit that are being tested."""
 
 import os
-import subprocess
 from pathlib import Path
 
 from coverage_core.settings import UNCOMMITTED
+from coverage_core.sharing.repository import ask_git
 
 # CI checks out a bare commit. For a pull request, its own branch comes before its target.
 _BRANCH_VARIABLES = (
@@ -25,27 +25,13 @@ _COMMIT_VARIABLES = ("GITHUB_SHA", "CI_COMMIT_SHA", "GIT_COMMIT")
 
 def git_labels(folder: Path) -> dict[str, str]:
     """A commit on no branch is labelled HEAD, so that it stays out of the main branch's trend."""
-    commit, branch = _ask_git(folder, "rev-parse", "HEAD", "--abbrev-ref", "HEAD") or (None, None)
+    commit, branch = ask_git(folder, "rev-parse", "HEAD", "--abbrev-ref", "HEAD") or (None, None)
     if branch in (None, "HEAD") and (named := _first_set(_BRANCH_VARIABLES)):
         branch = named.removeprefix("refs/heads/").removeprefix("origin/")
     labels = {"branch": branch, "commit": commit or _first_set(_COMMIT_VARIABLES)}
-    if commit and _ask_git(folder, "diff", "--name-only", "HEAD"):
+    if commit and ask_git(folder, "diff", "--name-only", "HEAD"):
         labels[UNCOMMITTED] = "uncommitted"
     return {name: value for name, value in labels.items() if value}
-
-
-def _ask_git(folder: Path, *arguments: str) -> list[str]:
-    try:
-        return subprocess.run(
-            ["git", "--no-optional-locks", *arguments],
-            cwd=folder,
-            capture_output=True,
-            encoding="utf-8",
-            check=True,
-            timeout=10,
-        ).stdout.split()
-    except (OSError, ValueError, subprocess.SubprocessError):  # no git, or no repository
-        return []
 
 
 def _first_set(names: tuple[str, ...]) -> str | None:

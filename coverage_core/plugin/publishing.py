@@ -91,7 +91,7 @@ class Publisher:
         conclusion = Conclusion(self._options, self._planner.skill_map, self._progress.plan)
         self._lines = conclusion.lines
         try:
-            records = list(self.records())
+            records = list(self._records())
             if self._collector:
                 records = self._collector.joined(self.run, records)
                 self._lines += self._collector.notices
@@ -113,7 +113,12 @@ class Publisher:
             )
         return code
 
-    def records(self) -> Iterator[Trace | Trial]:
+    def so_far(self) -> list[Trace | Trial]:
+        """Return the run as it stands, while tests may still follow."""
+        records = list(self._records())
+        return self._collector.so_far(records) if self._collector else records
+
+    def _records(self) -> Iterator[Trace | Trial]:
         """Yield the trials so far, each after its trace."""
         parcels = sorted(
             self._parcels.values(), key=lambda p: (p.trial.test_id, p.trial.trial or 0)

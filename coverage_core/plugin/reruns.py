@@ -34,7 +34,7 @@ class Reruns:
 
     def __init__(self, config: pytest.Config, progress: RunProgress) -> None:
         self.wishes: list[Callable[[], Sequence[Rerun]]] = []  # Each is served before the next.
-        self._config, self._progress = config, progress
+        self._config, self.progress = config, progress
         self._channels: dict[Any, Any] = {}  # Every living worker has one.
         self._waiting: set[Any] = set()
         self._busy: set[Any] = set()
@@ -42,7 +42,7 @@ class Reruns:
 
     def next_round(self) -> Sequence[Rerun]:
         """Return the reruns that are due now. None are once the run has been cut short."""
-        while self.wishes and not self._progress.broken:
+        while self.wishes and not self.progress.broken:
             if reruns := self.wishes[0]():
                 return reruns
             del self.wishes[0]
@@ -59,7 +59,7 @@ class Reruns:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         if node in self._busy:
-            self._progress.break_off(tr("A worker crashed while it ran a test again."))
+            self.progress.break_off(tr("A worker crashed while it ran a test again."))
         self._channels.pop(node, None)
         self._waiting.discard(node)
         self._busy.discard(node)
@@ -113,6 +113,7 @@ class Rerunner:
                 return
             yield reruns
         if self._reruns:
+            self._reruns.progress.broken = True
             raise (session.Failed if session.shouldfail else session.Interrupted)(
                 session.shouldfail or session.shouldstop
             )

@@ -20,6 +20,8 @@ _SUREST_FIRST = ("real", "too-few", "noise")
 _RISK_OF_A_DROP = 0.035
 _RISK_OF_A_SLIDE = 0.01
 _RISK_OF_A_WHOLE_SUITE = 0.0025
+# Where the two aims conflict, catching this share of broken skills comes before false alarms.
+_MUST_CATCH = 0.96
 
 
 class Recent(NamedTuple):
@@ -121,11 +123,10 @@ class Chance:
     def _step(self, old: _Run, new: _Run) -> dict[str, Shift]:
         """Judge the targets that one run verified and another does not."""
         tags = [tag for tag in new.tally.targets if tag in old.tally.targets]
-        lost = [tag for tag in tags if old.verifies(tag) and not new.verifies(tag)]
+        verified = [tag for tag in tags if old.verifies(tag)]
+        lost = [tag for tag in verified if not new.verifies(tag)]
         counts = {tag: _counts(tag, [old], [new]) for tag in lost}
-        real = _real(
-            lost, tags, lambda tag: counts.get(tag) or _counts(tag, [old], [new]), _RISK_OF_A_DROP
-        )
+        real = _real(lost, tags, lambda tag: _counts(tag, [old], [new]), _RISK_OF_A_DROP, verified)
         if set(lost) - real and _all_fell(old, new, (key for tag in real for key in counts[tag])):
             real = set(lost)
         wavering = sum(0 < test.passed < test.trials for test in new.tests.values())
@@ -233,11 +234,21 @@ def _real(
     tags: Iterable[str],
     counts: Callable[[str], Mapping[str, Counts]],
     risk: float,
+    verified: Iterable[str] = (),
 ) -> set[str]:
-    """Return the lost targets that fell further than any of the targets would by chance."""
+    """Return the lost targets that fell further than any of the targets would by chance.
+
+    However noisy the suite, the bar stays low enough to catch nearly any `verified` one breaking.
+    """
     if not any(Comparison(counts(tag).values()).significant for tag in lost):
         return set()
-    return beyond_chance({tag: Comparison(counts(tag).values()) for tag in tags}, risk) & set(lost)
+    compared = {tag: Comparison(counts(tag).values()) for tag in tags}
+    real = beyond_chance(compared, risk)
+    if collapsed := [tag for tag in lost if compared[tag].collapsed and tag not in real]:
+        ifs = sorted(compared[tag].if_collapsed().p_value for tag in verified)
+        bar = min(ifs[int(len(ifs) * _MUST_CATCH)], SIGNIFICANCE) if ifs else 0
+        real |= {tag for tag in collapsed if compared[tag].p_value <= bar * (1 + 1e-9)}
+    return real & set(lost)
 
 
 def _counts(tag: str, before: Sequence[_Run], after: Sequence[_Run]) -> dict[str, Counts]:

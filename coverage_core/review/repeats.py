@@ -77,6 +77,7 @@ def _deciding(
     elif stable and whole:
         lead = max(test.lead for test in stable)
         # Each test's vote may still move, by less the more trials it has had.
-        doubt = sqrt(sum(1 / test.ran - 1 / FULL_COUNT for test in tests))
-        if -min(doubt, _WITHIN_REACH) <= lead < doubt:
-            yield from sorted(tests, key=lambda test: test.ran)[:_WITHIN_REACH]
+        doubt = sqrt(sum(1 / test.ran - 1 / FULL_COUNT for test in tests)) / 2
+        # A narrow win is always checked. A narrow loss is checked only if one test can undo it.
+        if -min(doubt, 1) <= lead < doubt:
+            yield from sorted(tests, key=lambda test: test.ran)[:2]

@@ -66,6 +66,14 @@ class Comparison:
     def significant(self) -> bool:
         return self.p_value <= SIGNIFICANCE
 
+    @property
+    def collapsed(self) -> bool:
+        return not any(test.good_after for test in self.tests)
+
+    def if_collapsed(self) -> "Comparison":
+        """Return the comparison as it would be if no later trial had been good."""
+        return Comparison(test._replace(good_after=0) for test in self.tests)
+
     def trials_to_settle(self, p_value: float) -> int | None:
         """Return how many trials of each test, in both runs, would reach a p-value at these rates.
 
