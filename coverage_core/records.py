@@ -75,6 +75,7 @@ class Trace(Struct, tag="trace", omit_defaults=True, gc=False):
     earlier_replies: list[str] = []  # what the agent said before `reply`
     offered: list[Offer] = []
     heard: list[Name] = []  # the sources in the test's process that saw it, such as "LangChain"
+    weight: float | None = None  # of a sampled trace: how many traces it stands for
 
 
 class Grade(Struct, gc=False):

@@ -77,6 +77,8 @@ def merged(parts: Sequence[Part], restated: bool = False) -> Part:
         output_tokens=tokens("output_tokens"),
         **{name: _union(getattr(part, name) for part in parts) for name in _SETS},
         rank=min(part.rank for part in parts),
+        # A larger sample holds the smaller one, so the trace now stands for fewer others.
+        weight=min(part.weight or 0 for part in parts) or None,
     )
 
 
