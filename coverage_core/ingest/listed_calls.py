@@ -1,5 +1,6 @@
 """Reads a call that an eval result or a table's cell lists as a small object."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 from coverage_core.ingest.failures import reported_status, tells_of_error
@@ -40,3 +41,8 @@ def listed_call(listed: object) -> Call:
     elif "ok" in statuses or result is not None:
         call.status = "ok"
     return call
+
+
+def expected_calls(calls: Iterable[tuple[object, object]]) -> str | None:
+    """Return `Trace.expected` for pairs of a tool's name and its arguments."""
+    return text([{"tool": tool, "args": args} for tool, args in calls])

@@ -155,6 +155,8 @@ class _Conversation:
 
     def read(self, messages: list[Message]) -> Trace:
         trace = Trace("", self._calls)
+        flow: list[str] = []  # the pieces of `Trace.flow`
+        placed = 0  # how many calls they hold
         for message in messages:
             if message.timestamp is not None:
                 self._now = parse_time(message.timestamp, self._zone)
@@ -171,14 +173,21 @@ class _Conversation:
             elif role is None:
                 self._item(message)
             elif role != "system":
+                before = len(self._calls)  # what a message says comes before its own calls
                 if type(said) is not str and (said := said or message.parts):
                     said = self._blocks(said, repeats_calls=bool(message.tool_calls))
                 if role == "assistant":
-                    if said:
+                    if said and said != trace.reply:
                         add_reply(trace, said)
+                        flow.append("c" * (before - placed) + "a")
+                        placed = before
                     self._requests(message)
                 elif said:
                     trace.turns.append(said)
+                    flow.append("c" * (before - placed) + "u")
+                    placed = before
+        if len(trace.turns) > 1 or trace.earlier_replies:  # otherwise there is only one order
+            trace.flow = "".join(flow) + "c" * (len(self._calls) - placed)
         if self._has_steps:
             trace.calls = with_steps(self._calls)
         return trace

@@ -71,6 +71,7 @@ def merged(parts: Sequence[Part], restated: bool = False) -> Part:
         turns=turns,
         reply=last.reply,
         earlier_replies=[r for r in replies if not identity.same_text(r, last.reply or "")],
+        flow=max((part.flow or "" for part in parts), key=len) or None,  # the fullest copy's
         started=in_order[0].started,
         ended=max((part.ended for part in parts if part.ended), default=None),
         input_tokens=tokens("input_tokens"),

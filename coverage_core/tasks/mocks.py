@@ -147,17 +147,19 @@ class MockTools:
 
 def recorded_mocks(trace: Trace, masker: Masker | None = None) -> Iterator[Mock]:
     """A mock for each call whose answer was logged, in order."""
+    # An empty answer is stored as none. Beside other answers, its status shows that it came.
+    has_answers = any(call.result is not None for call in trace.calls)
     for call in trace.calls:
         failed = call.status == "error"
-        if call.kind == "tool" and (failed or call.result is not None):
+        answered = call.result is not None or (has_answers and call.status == "ok")
+        if call.kind == "tool" and (failed or answered):
             given = decoded(call.args)
             args = {
                 key: {"in": [value]} if isinstance(value, dict) else value  # never taken for a test
                 for key, value in (given.items() if isinstance(given, dict) else ())
             }
-            answer = (
-                {"error": call.result or "Error"} if failed else {"result": decoded(call.result)}
-            )
+            result = decoded(call.result) if call.result else ""
+            answer = {"error": call.result or "Error"} if failed else {"result": result}
             fields = {"name": call.tool, "args": args, "exact": True, **answer}
             yield Mock.model_validate(fields, context=masker)
 

@@ -12,35 +12,41 @@ from coverage_core.ingest.masking import MASK
 from coverage_core.ingest.masking.records import masked
 from coverage_core.language import tr
 from coverage_core.records import Call, Trace
+from coverage_core.review.conversation import expectations_of
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.tasks.graders import decoded
 from coverage_core.tasks.mocks import recorded_mocks
 
-_LONGEST_ARGUMENT = 60  # longer text is the agent's own wording, which varies
+# Text that is longer, or has more words, is the agent's own wording. It varies from run to run.
+_LONGEST_ARGUMENT, _MOST_WORDS = 60, 3
 # YAML refuses these, or breaks the line at them, unless they are escaped.
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def task_from_trace(trace: Trace, skill_map: SkillMap, task_id: str | None = None) -> str:
-    """Masked YAML. It describes what the agent did, so it is a draft that fails until edited."""
+    """Return masked YAML. It says what the agent did, so it is a draft that fails until edited."""
     trace = masked(trace, skill_map.masker)
     trace = msgspec.structs.replace(trace, calls=skill_map.with_failures(trace.calls))
+    steps = list(_steps(trace, skill_map))
     lines = [
         *_comment(tr("From trace {id}. The steps are what the agent did.", id=trace.trace_id)),
         *_comment(tr("Change them to what it should do, then remove “draft: true”.")),
+        *_comment(tr("To run it, name it *.task.yaml, put it beside your tests, and give")),
+        *_comment(tr("conftest.py a fixture “agent” that returns your agent. Then: pytest FILE")),
         f"id: {_value(task_id or 'regression-' + _slug(trace.trace_id))}",
         "draft: true",
         f"skills: {_value(_tags(trace, skill_map))}",
         *_request(trace, skill_map),
-        *_block("steps", list(_steps(trace, skill_map))),
-        "forbidden: []",
+        *_block("steps", steps),
+        *_expected(trace),
+        f"forbidden: {_value([] if steps else _tools_of(skill_map))}",
         *(_comment(tr("It replied: {reply}", reply=_value(trace.reply))) if trace.reply else ()),
         "reply: {contains: [], not_contains: []}",
     ]
     if any(call.result is not None for call in trace.calls):
-        mocks = [mock.model_dump(exclude_defaults=True) for mock in recorded_mocks(trace)]
         lines += _comment(tr("What the tools answered. Remove “mocks” to call the real ones."))
-        lines += _block("mocks", mocks)
+        lines += _comment(tr("A call without a mock fails, so add those of the right handling."))
+        lines += _block("mocks", list(_mocks(trace, skill_map)))
     return "\n".join(lines) + "\n"
 
 
@@ -59,12 +65,42 @@ def _request(trace: Trace, skill_map: SkillMap) -> Iterator[str]:
 
 
 def _tags(trace: Trace, skill_map: SkillMap) -> list[str]:
-    """Those that it carries, or else the skills whose own rules it tried."""
+    """Return its tags and their scenarios that it tried. Without tags, all that it tried."""
     targets = Targets(skill_map)
-    tried = targets.matcher.match(trace.calls).tried
-    owners = (targets.owner_of[rule].tag for rule in tried if rule in targets.owner_of)
+    rules = targets.matcher.match(trace.calls).tried
+    tried = [targets.owner_of[rule].tag for rule in rules if rule in targets.owner_of]
     known = [tag for tag in trace.tags if tag in skill_map.tags]
-    return known or list(dict.fromkeys(tag.partition("/")[0] for tag in owners))
+    within = [tag for tag in tried if not known or tag.partition("/")[0] in known]
+    return list(dict.fromkeys([*known, *within]))
+
+
+def _tools_of(skill_map: SkillMap) -> list[str]:
+    """An agent that took no step called none of these. Without them the task checks nothing."""
+    names = (rule.name for skill in skill_map.active for rule in skill.all_rules())
+    return [name for name in dict.fromkeys(names) if not skill_map.ignores(name)]
+
+
+def _expected(trace: Trace) -> Iterator[str]:
+    if expectations := expectations_of(trace):
+        yield from _comment(tr("Its test expected these steps:"))
+        for each in expectations:
+            yield from _comment(f"  - {_value(_step(Call(each.tool, each.args)))}")
+
+
+def _mocks(trace: Trace, skill_map: SkillMap) -> Iterator[dict[str, Any]]:
+    """Give every call a mock, even one that was never answered. None asks for exact wording."""
+    calls = [msgspec.structs.replace(call, status=call.status or "ok") for call in trace.calls]
+    for mock in recorded_mocks(msgspec.structs.replace(trace, calls=calls)):
+        asked = {} if skill_map.ignores(mock.name) else mock.args
+        args = {key: value for key, value in asked.items() if not _is_wording(value)}
+        looser = mock.model_copy(update={"args": args, "exact": args == mock.args})
+        yield looser.model_dump(exclude_defaults=True)
+
+
+def _is_wording(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_is_wording, value.values() if isinstance(value, dict) else value))
+    return len(str(value)) > _LONGEST_ARGUMENT or len(str(value).split()) > _MOST_WORDS
 
 
 def _steps(trace: Trace, skill_map: SkillMap) -> Iterator[dict[str, Any]]:
@@ -81,7 +117,7 @@ def _step(call: Call) -> dict[str, Any]:
     args = {
         key: value
         for key, value in (given.items() if isinstance(given, dict) else ())
-        if not isinstance(value, dict | list) and len(str(value)) <= _LONGEST_ARGUMENT
+        if not isinstance(value, dict | list) and not _is_wording(value)
     }
     step = {"name": call.tool, "args": args, "status": call.status == "error" and "error"}
     return {key: value for key, value in step.items() if value}

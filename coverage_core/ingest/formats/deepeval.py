@@ -6,7 +6,7 @@ from coverage_core.ingest.formats import Format, Head
 from coverage_core.ingest.identity import Occurrences, digest
 from coverage_core.ingest.json_documents import converted, each
 from coverage_core.ingest.labels import tags_in, trial_of
-from coverage_core.ingest.listed_calls import listed_call
+from coverage_core.ingest.listed_calls import expected_calls, listed_call
 from coverage_core.ingest.messages import add_reply
 from coverage_core.ingest.offers import distinct_offers, offers_in
 from coverage_core.ingest.source import Record, Source
@@ -92,6 +92,8 @@ def _trace(case: Json, source: Source) -> Trace:
     holders = mappings(traced.get("agentSpans")) + mappings(case.get("mcpServers"))
     available = (first(holder, "availableTools", "available_tools") for holder in holders)
     trace.offered = distinct_offers(offer for tools in available for offer in offers_in(tools))
+    if expected := mappings(case.get("expectedTools")):
+        trace.expected = expected_calls((e.get("name"), e.get("inputParameters")) for e in expected)
     trace.started = parse_time(traced.get("startTime"), source.options.zone)
     trace.ended = parse_time(traced.get("endTime"), source.options.zone)
     trace.input_tokens = count(case.get("inputTokenCount"))

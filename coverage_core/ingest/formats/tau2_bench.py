@@ -14,6 +14,7 @@ from coverage_core.ingest.formats.tau_bench import outcome_of
 from coverage_core.ingest.identity import digest
 from coverage_core.ingest.json_documents import converted, each, records
 from coverage_core.ingest.labels import trial_of
+from coverage_core.ingest.listed_calls import expected_calls
 from coverage_core.ingest.messages import messages_of, tokens_of, trace_of
 from coverage_core.ingest.offers import offers_in
 from coverage_core.ingest.source import Record, Source
@@ -112,6 +113,9 @@ def _records(record: Any, results: _Results, source: Source) -> list[Record]:
     trace.model = text(dig(results.info, "agent_info", "llm"))
     defined = mapping(dig(results.info, "environment_info", "tool_defs"))
     trace.offered = offers_in(list(defined.values()))
+    if isinstance(actions := dig(task, "evaluation_criteria", "actions"), list):
+        own = (action for action in mappings(actions) if action.get("requestor") != "user")
+        trace.expected = expected_calls((a.get("name"), _compared_arguments(a)) for a in own)
     usages = [mapping(m.get("usage")) for m in messages if m.get("role") == "assistant"]
     trace.input_tokens, trace.output_tokens = tokens_of(usages)
     reward = number(dig(simulation.reward_info, "reward"))
@@ -128,6 +132,13 @@ def _records(record: Any, results: _Results, source: Source) -> list[Record]:
     if simulation.termination_reason not in ("user_stop", "agent_stop"):
         trial.message = simulation.termination_reason
     return [trial_of(trace, trial), trace]
+
+
+def _compared_arguments(action: Json) -> Json:
+    """An expected action may name the few arguments that matter."""
+    compared = action.get("compare_args")
+    arguments = mapping(action.get("arguments")).items()
+    return {k: v for k, v in arguments if not isinstance(compared, list) or k in compared}
 
 
 def _agent_messages(simulation: _Simulation) -> list[Json]:

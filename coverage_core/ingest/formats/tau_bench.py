@@ -9,6 +9,7 @@ from coverage_core.ingest.formats import Format, Head
 from coverage_core.ingest.identity import Occurrences, digest
 from coverage_core.ingest.json_documents import converted
 from coverage_core.ingest.labels import trial_of
+from coverage_core.ingest.listed_calls import expected_calls
 from coverage_core.ingest.messages import Message, trace_of
 from coverage_core.ingest.source import Record, Source
 from coverage_core.ingest.values import count, dig, mappings, text
@@ -43,6 +44,9 @@ def _read(source: Source) -> Iterator[Record]:
         trace = trace_of(episode.traj, source.options.zone)
         content = digest([episode.traj, episode.reward, error])[:12]
         trace.trace_id = ids.distinct(f"{test_id}-{episode.trial or 0}-{content}")
+        if isinstance(actions := dig(episode.info, "task", "actions"), list):
+            calls = ((action.get("name"), action.get("kwargs")) for action in mappings(actions))
+            trace.expected = expected_calls(calls)
         outcome = outcome_of(None if error and not episode.traj else episode.reward)
         trial = Trial(test_id, outcome, count(episode.trial), episode.reward, message=error)
         trials.append(trial_of(trace, trial))
