@@ -39,7 +39,7 @@ _ADDRESS = "skillcov_address"  # what the main process tells its workers
 _CLOCK_STEP = 0.001  # Node.js rounds the start of a span down to this
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Window:
     """When and where the last attempt of a test ran."""
 
@@ -193,27 +193,35 @@ class _Timetable:
     def __init__(self, windows: Iterable[_Window], origins: set[str]) -> None:
         self._origins = origins
         self._by_worker: dict[str, list[_Window]] = defaultdict(list)
+        self._by_name: dict[str, list[_Window]] = defaultdict(list)
         for window in sorted(windows, key=attrgetter("started")):
+            self._by_name[_last_part(canonical(window.trial.test_id))].append(window)
             self._by_worker[window.worker].append(window)
 
     def owner_of(self, trace: Trace, origin: str) -> Trial | None:
-        if trace.started is None:
-            return None
+        """Return the trial that a trace belongs to, or None where that is in doubt."""
+        started = trace.started or 0
+        name = f".{canonical(trace.test_id or '')}"
+        named = [
+            window
+            for window in self._by_name.get(_last_part(name), ())
+            if f".{canonical(window.trial.test_id)}".endswith(name)
+        ]
+        # Cleaning up with a tool does not test it, so a trace that began in teardown never counts.
+        if len(named) == 1:
+            return None if named[0].torn_down < started <= named[0].ended else named[0].trial
         running = [
             window
             for windows in self._by_worker.values()
-            for place in [bisect(windows, trace.started + _CLOCK_STEP, key=attrgetter("started"))]
+            for place in [bisect(windows, started + _CLOCK_STEP, key=attrgetter("started"))]
             for window in windows[max(place - 2, 0) : place]
-            if trace.started <= window.torn_down  # cleaning up with a tool does not test it
+            if started <= window.torn_down and self._reaches(window, origin)
+            if window in named or not named
         ]
-        if trace.test_id:
-            name = f".{canonical(trace.test_id)}"
-            running = [w for w in running if f".{canonical(w.trial.test_id)}".endswith(name)]
-        if len(running) > 1 or not trace.test_id:
-            running = [window for window in running if self._reaches(window, origin)]
         # A trace that goes on calling after the test is not about that test alone.
         last_call = max((call.started or 0 for call in trace.calls), default=0)
-        return running[0].trial if len(running) == 1 and last_call <= running[0].ended else None
+        is_clear = len(running) == 1 and bool(named or not trace.test_id)
+        return running[0].trial if is_clear and last_call <= running[0].ended else None
 
     def _reaches(self, window: _Window, origin: str) -> bool:
         """Tell whether a test can have used the process that was started at this origin."""
@@ -221,6 +229,12 @@ class _Timetable:
         # Where a fixture started no process of its own, it may have borrowed another worker's.
         borrows = fixture in window.fixtures and f"{window.worker}/{fixture}" not in self._origins
         return worker in ("", window.worker) or borrows
+
+
+def _last_part(name: str) -> str:
+    """Return a test's name without its path, of which a span may give more or less."""
+    path, bracket, parameters = name.partition("[")
+    return path.rpartition(".")[2] + bracket + parameters
 
 
 def _add(own: Trace, received: list[Trace], masker: Masker) -> None:

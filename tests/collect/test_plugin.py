@@ -1,6 +1,9 @@
 import pytest
 
 from coverage_core.api import Project
+from coverage_core.ingest.masking import Masker
+from coverage_core.plugin.collected import _add, _Timetable, _Window
+from coverage_core.records import Call, Trace, Trial
 
 MAP = """
 skills:
@@ -93,8 +96,6 @@ def test_tags_are_not_believed_when_no_spans_arrive(inner_pytest):
     "origins, owner", [({"gw0/f", "gw1/f"}, "test_0"), ({"gw0/f"}, None)], ids=["own", "shared"]
 )
 def test_a_service_that_workers_may_share_is_not_guessed_at(origins, owner):
-    from coverage_core.plugin.collected import _Timetable, _Window
-    from coverage_core.records import Trace, Trial
 
     windows = [_Window(Trial(f"test_{n}", "passed"), 1, 5, 6, f"gw{n}", ["f"]) for n in (0, 1)]
     timetable = _Timetable(windows, origins)
@@ -103,10 +104,25 @@ def test_a_service_that_workers_may_share_is_not_guessed_at(origins, owner):
     assert timetable.owner_of(Trace("t", started=2, test_id="test_1"), "gw0/f").test_id == "test_1"
 
 
+@pytest.mark.parametrize(
+    "started, test_id, last_call, joins",
+    [
+        (2, None, 5.5, True),
+        (2, None, 7, False),  # it outlives the test
+        (5.5, None, 5.5, False),  # in teardown
+        (0.5, None, 2, False),
+        (2, "test_other", 2, False),
+        (99, "test_it", 99, True),  # named, by a service with a clock of its own
+        (5.5, "a.py::test_it", 5.5, False),
+    ],
+)
+def test_which_traces_a_test_owns(started, test_id, last_call, joins):
+    window = _Window(Trial("tests/a.py::test_it", "passed"), 1, 5, 6, "", [])
+    trace = Trace("t", [Call("search", started=last_call)], started=started, test_id=test_id)
+    assert bool(_Timetable([window], {""}).owner_of(trace, "")) == joins
+
+
 def test_a_call_that_both_ends_saw_counts_once():
-    from coverage_core.ingest.masking import Masker
-    from coverage_core.plugin.collected import _add
-    from coverage_core.records import Call, Trace
 
     args = '{"to": "ann@example.com"}'
     own = Trace("", [Call("mail", args, "ok")])

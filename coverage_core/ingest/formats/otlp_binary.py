@@ -37,9 +37,12 @@ def _spans(source: Source) -> Iterator[Span]:
                 yield from _next_resource(file) if is_bare else _next_request(file, source)
             except (DecodeError, ValueError, OverflowError, MemoryError):
                 # A log that is still being written ends in half a request, which can wait.
-                if not (source.options.growing and file.tell() >= size and position):
-                    problem = tr("the spans from here on are damaged or cut off.")
-                    source.bad_record(tr("byte {number}", number=position), problem)
+                place = tr("byte {number}", number=position)
+                problem = tr("the spans from here on are damaged or cut off.")
+                if source.options.growing and file.tell() >= size and position:
+                    source.notes.append(f"{place}: {problem}")
+                else:
+                    source.bad_record(place, problem)
                 return
 
 
