@@ -118,7 +118,10 @@ class Suite:
 
 
 def run(bench: Bench) -> None:
-    rng, runs = Random(bench.seed), RUNS * bench.scale
+    if bench.scale != 1:
+        print("These are error rates, so they are measured at scale 1 only.")
+        return
+    rng, runs = Random(bench.seed), RUNS
     real = list(airline())
     print("\n| suite | any drop | false alarms | with ten runs of history | broken skills caught |")
     print("|---" * 5 + "|")
@@ -127,7 +130,9 @@ def run(bench: Bench) -> None:
     print(
         "\n| suite | trials of auto | of five each | verdicts that differ: auto on the same draws"
         " | auto on others | five each on others | states that differ: the same three"
-        " | false alarms | broken skills caught |\n" + "|---" * 9 + "|"
+        " | false alarms | against a baseline of auto | broken skills caught |\n"
+        + "|---" * 10
+        + "|"
     )
     for suite in (*real, synthetic(50, "mixed", rng)):
         _row(suite.name, *auto_against_five(suite, runs, rng))
@@ -153,7 +158,7 @@ def gate_errors(suite: Suite, runs: int, rng: Random) -> list[list[bool]]:
 
 def auto_against_five(suite: Suite, runs: int, rng: Random) -> list[str]:
     """Measure how far auto's verdicts lie from a full run's, beside a second full run's."""
-    trials, verdicts, states, alarms, caught = [], [], [], [], []
+    trials, verdicts, states, alarms, auto_alarms, caught = [], [], [], [], [], []
     for _ in range(runs):
         draw, other = suite.agent(rng), suite.agent(rng)
         full = suite.five_each(draw)
@@ -163,6 +168,7 @@ def auto_against_five(suite: Suite, runs: int, rng: Random) -> list[str]:
         verdicts.append([sum(a.verified != b.verified for a, b in pair) for pair in pairs])
         states.append([sum(a.state != b.state for a, b in pair) for pair in pairs])
         alarms.append(not judge_gate(suite.auto(other, full), full).passed)
+        auto_alarms.append(not judge_gate(suite.auto(other, rivals[0]), rivals[0]).passed)
         skill = rng.choice([skill.id for skill in full.skills if skill.verified])
         caught.append(_names(suite.auto(suite.broken(other, skill), full), full, skill))
 
@@ -177,6 +183,7 @@ def auto_against_five(suite: Suite, runs: int, rng: Random) -> list[str]:
         *means(verdicts),
         ", ".join(means(states)),
         _share(alarms),
+        _share(auto_alarms),
         _share(caught),
     ]
 

@@ -23,7 +23,7 @@ def pass_interval(tests: Iterable[tuple[int, int]]) -> tuple[float, float] | Non
     middle = rate + _Z**2 / (2 * worth)
     reach = _Z * sqrt(rate * (1 - rate) / worth + _Z**2 / (4 * worth**2))
     scale = 100 / (1 + _Z**2 / worth)
-    return abs(round((middle - reach) * scale, 6)), round((middle + reach) * scale, 6)
+    return abs(round((middle - reach) * scale, 2)), round((middle + reach) * scale, 2)
 
 
 def _likeness(counts: list[tuple[int, int]], rate: float) -> float:

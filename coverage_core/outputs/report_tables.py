@@ -28,7 +28,7 @@ def figures_table(report: Report) -> Table:
 
 _EVIDENCE = (
     "state failed_trials tags_only layers tests notes remedy "
-    "tested passed_trials trials pass_rate proof"
+    "tested passed_trials trials pass_rate proof pass_rate_low pass_rate_high"
 )
 
 
@@ -46,8 +46,9 @@ def _evidence(target: TargetReport, report: Report) -> list[Any]:
         target.tested,
         target.passed_trials,
         target.trials,
-        Percent(pass_rate(target), wording.pass_rate_text(target)),
+        Percent(pass_rate(target), wording.rate_and_interval_text(target)),
         target.proof and wording.proof_name(target.proof),
+        *(target.pass_interval or (None, None)),
     ]
 
 

@@ -96,6 +96,7 @@ def column_names() -> dict[str, str]:
         "traffic_weighted": tr("Traffic-weighted coverage"), "unmatched": tr("Matches no skill"),
         "tool": tr("Tool"), "part": tr("Part"), "field": tr("Field"), "breaches": tr("Breaches"),
         "checked": tr("Checked"), "trace_id": tr("Trace"),
+        "pass_rate_low": tr("Pass rate, at least"), "pass_rate_high": tr("Pass rate, at most"),
         "tested": tr("Tested"), "passed_trials": tr("Supporting trials"), "proof": tr("Proof"),
         "edit": tr("Edit"), "loosens": tr("Loosens"),
         **{figure: wording.figure_name(figure) for figure in ("basic", "weighted", "depth")},

@@ -102,10 +102,14 @@ def interval_text(interval: tuple[float, float] | None) -> str:
     return tr("likely {low}–{high}%", low=floor(interval[0]), high=ceil(interval[1]))
 
 
+def rate_and_interval_text(target: TargetReport) -> str:
+    """Give a target's pass rate, and how far it can be trusted."""
+    return ", ".join(filter(None, [pass_rate_text(target), interval_text(target.pass_interval)]))
+
+
 def strength_text(target: TargetReport) -> str:
     """Give a target's state, its pass rate and its notes in one phrase."""
-    rate = ", ".join(filter(None, [pass_rate_text(target), interval_text(target.pass_interval)]))
-    parts = [state_name(target.state), rate, *proof_notes(target)]
+    parts = [state_name(target.state), rate_and_interval_text(target), *proof_notes(target)]
     return "; ".join(filter(None, parts))
 
 

@@ -35,6 +35,13 @@ def test_the_gate_catches_the_branch(demo):
     assert "cancel/privacy" in demo.gate("quicker-cancel", "week-10").reasons[0]
 
 
+def test_the_weather_drops_only_by_chance_and_the_budget_for_real(demo):
+    lost = {change.tag: change.shift.certainty for change in demo.diff("week-11", "week-12").lost}
+    assert (lost["weather"], lost["budget"]) == ("noise", "real")
+    assert demo.certainties(demo.trend(weekly=True))["week-09"]["basic"] == "noise"
+    assert demo.gate("week-12", "week-11").excused[0].startswith("weather was verified")
+
+
 def test_the_traffic_is_varied_and_masked_and_exceeds_the_map(demo):
     queries = demo.sql("SELECT query FROM traces WHERE run IS NULL")["query"]
     assert queries.nunique() > len(queries) / 2 > 400

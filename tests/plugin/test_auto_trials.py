@@ -1,5 +1,7 @@
 """`--skillcov-trials auto`, on tests whose outcomes are written out trial by trial."""
 
+import json
+
 import pytest
 
 from coverage_core.api import Project
@@ -227,3 +229,37 @@ def test_it_needs_a_map(scripted):
     result = suite.run(AUTO)
     assert result.ret == 2
     assert "needs a map" in result.stderr.str() + result.stdout.str()
+
+
+@pytest.mark.parametrize("xdist", [False, True])
+def test_a_replay_of_the_real_airline_run_needs_a_third_of_the_trials(
+    suite, real_data, repository, xdist
+):
+    skills = (repository / "skill_maps/tau-airline.yaml").read_text(encoding="utf-8")
+    suite.map(skills.replace('"task-', '"*task-').replace(']"', ']]"'))
+    recorded = Project(repository / "skill_maps/tau-airline.yaml").in_memory()
+    recorded.ingest(real_data / "logs/tau-bench/gpt-4o-airline.json")
+    trials = {}
+    for test, number, outcome, *call in recorded.query("""
+        SELECT test_id, trial, outcome, tool, args, status
+        FROM trials LEFT JOIN tool_calls USING (trace_id) ORDER BY test_id, trial, seq
+    """)[1]:
+        trials.setdefault(test, {}).setdefault(number, (outcome, []))[1].extend(
+            [call] * bool(call[0])
+        )
+    replay = {test: list(by_number.values()) for test, by_number in trials.items()}
+    (suite.path / "replay.json").write_text(json.dumps(replay))
+    suite.write("""
+        import json, re
+        TRIALS = json.load(open("replay.json"))
+        @pytest.mark.parametrize("task", sorted(TRIALS))
+        def test_it(task, skill_trace, request):
+            number = re.search(r"trial(\\d+)", request.node.nodeid)
+            outcome, calls = TRIALS[task][(int(number[1]) - 1 if number else 0) % 4]
+            for tool, args, status in calls:
+                skill_trace.call(tool, json.loads(args), status=status)
+            assert outcome == "passed"
+    """)
+    suite.run(AUTO, "--tb=no", *["-n2"] * xdist, plugins=["xdist"] * xdist, process=xdist)
+    assert suite.report().tests.spending.trials <= 250 / 3
+    assert verified(suite.report()) == verified(recorded.report()) == ["hand-over", "decline"]

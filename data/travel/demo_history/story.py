@@ -31,7 +31,7 @@ WRITTEN = {
     "cancel/no-match": 12,
 }
 MAP_EDITED, SKILLS_ADDED = 7, ("clashes", "currency", "refund")
-FLAKY_WEATHER = {9: 3, 11: 1, 12: 2}  # week: trials in which the service times out
+FLAKY_WEATHER = {9: 2, 11: 1, 12: 2}  # week: trials in which the service times out, by chance
 
 
 class ForgetsTheBudget(Agent):
