@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from coverage_core.api.base import ProjectBase
+from coverage_core.outputs.report_tables import Breaches
 from coverage_core.records import Trace
+from coverage_core.review.breaches import find_breaches
 from coverage_core.review.drilldown import trials_named
 from coverage_core.store.facts import by_test
 from coverage_core.store.results import Result, load_results
@@ -15,7 +17,6 @@ from coverage_core.store.traces import load_traces
 from coverage_core.store.usage import test_ids
 
 if TYPE_CHECKING:
-    from coverage_core.tasks.breaches import Breaches
     from coverage_core.tasks.stored import Recorded
 
 
@@ -42,13 +43,11 @@ class TraceReading(ProjectBase):
         traces = (found[trace_id] for trace_id in trace_ids if trace_id in found)
         return [structs.replace(t, calls=self.skill_map.with_failures(t.calls)) for t in traces]
 
-    def breaches(self, run_id: int) -> "Breaches":
+    def breaches(self, run_id: int) -> Breaches:
         """Check every call and reply against the map's JSON Schemas."""
-        from coverage_core.tasks.breaches import find_breaches
-
         skill_map = self.skill_map
         with self.store.reading() as db:
-            return find_breaches(db, run_id, skill_map)
+            return Breaches.of(*find_breaches(db, run_id, skill_map))
 
     def recorded_trials(self, run: Run) -> "list[Recorded]":
         """Return each trial of a run with its whole trace, ready to be graded by task scripts."""

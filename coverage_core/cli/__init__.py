@@ -21,7 +21,6 @@ from coverage_core.cli import (
     discover,
     history,
     ingest,
-    init,
     maps,
     reports,
 )
@@ -30,7 +29,7 @@ from coverage_core.errors import SkillcovError, explaining_missing_packages
 from coverage_core.language import tr
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Start": [demo.demo, init.init, maps.check],
+    "Start": [demo.demo, maps.init, maps.check],
     "Bring in results and traffic": [ingest.ingest, collect.collect, history.push, history.pull],
     "Judge a run": [reports.report, reports.gate, reports.diff, dashboard.dashboard],
     "Decide what to test next": [
@@ -76,7 +75,7 @@ for command in chain.from_iterable(_COMMANDS.values()):
 
 
 def start() -> None:
-    """The entry point: `main`, in a process that is ours to tune."""
+    """Run `main` as a program of its own, in which we may tune the collector and take signals."""
     gc.set_threshold(200_000, 20, 100)  # records hold no cycles, and looking costs a fifth
     received = _exit_on_signals()
     try:

@@ -37,8 +37,9 @@ def grade(
 ) -> None:
     """Apply task scripts to traces that exist already. Exit 1 if any trial fails."""
     from coverage_core.api import Destination, Project
+    from coverage_core.outputs import grading
     from coverage_core.outputs.wording import some
-    from coverage_core.tasks import stored, verdict_text
+    from coverage_core.tasks import stored
     from coverage_core.tasks.loading import is_task_file, load_scripts
 
     protect_inputs(output, map_path, db, [tasks, *(files or ())])
@@ -52,7 +53,7 @@ def grade(
     with progress_bar() as progress:
         trials = project.recorded_trials(source)
         graded = stored.grade_trials(scripts, trials, jobs, progress)
-    deliver(verdict_text.graded_output(graded, format_), output)
+    deliver(grading.graded_output(graded, format_), output)
     reached = {one.script.task.id for one in graded}
     ungraded = [script for script in scripts if script.task.id not in reached]
     if ungraded:
@@ -84,7 +85,8 @@ def calibrate(
 ) -> None:
     """Compare the judge with replies that you have labelled."""
     from coverage_core.api import Project
-    from coverage_core.tasks import calibration, verdict_text
+    from coverage_core.outputs import grading
+    from coverage_core.tasks import calibration
     from coverage_core.tasks.script import NO_MAP
 
     protect_inputs(output, map_path, None, [labelled])
@@ -94,8 +96,8 @@ def calibrate(
         found = calibration.calibrate(
             labelled, rubric, skill_map.masker, needed, timeout, jobs, progress
         )
-    deliver(verdict_text.calibration_output(found, format_), output)
-    if drift := list(verdict_text.drift(found, min_kappa, min_agreement)):
+    deliver(grading.calibration_output(found, format_), output)
+    if drift := list(grading.drift(found, min_kappa, min_agreement)):
         warn("\n".join(drift))
         raise Exit(1)
 

@@ -16,6 +16,7 @@ def say(text: str) -> None:
 
 
 def warn(text: str) -> None:
+    """Print a message to standard error."""
     print(terminal_text(text), file=sys.stderr)
 
 
@@ -36,7 +37,7 @@ def deliver(content: bytes, output: Path | None) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
-    """A function to call with what, how much and out of how much; None off a terminal."""
+    """Give a function that shows what is being done and how far it is, or None off a terminal."""
     if not sys.stderr.isatty():
         yield None
         return

@@ -65,7 +65,7 @@ def open_run(
     columns: list[str] | None = None,
     skip_bad: bool = False,
 ) -> "tuple[Project, Run]":
-    """A stored run or, given FILES, those as the only run of a database in memory."""
+    """Open a stored run or, given FILES, read them as the only run of a database in memory."""
     from coverage_core.api import Project
 
     project = Project(map_path, db)

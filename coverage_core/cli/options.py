@@ -47,7 +47,7 @@ Language = Annotated[
 
 
 def pairs(texts: list[str] | None) -> dict[str, str]:
-    """Repeated KEY=VALUE options as a mapping."""
+    """Turn repeated KEY=VALUE options into a mapping."""
     for text in texts or ():
         if "=" not in text[1:]:
             raise BadParameter(tr("“{text}” must be written as KEY=VALUE.", text=text))

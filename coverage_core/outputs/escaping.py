@@ -16,16 +16,18 @@ _AUTOLINK = re.compile(r"@(?=\w)|:(?=//)|(?<!:):(?=[\w+-]+[:\[/])|(?<=www)\.", r
 
 
 def terminal_text(text: str) -> str:
+    """Make text safe to print, so that it cannot send commands to a terminal."""
     shown = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
     return _CI_COMMAND.sub(r"\g<0>\\", shown)
 
 
 def one_line(text: str) -> str:
+    """Put text on one line."""
     return " ".join(text.splitlines())
 
 
 def markdown_text(text: str) -> str:
-    """One line of literal text. A word joiner keeps addresses and @names from becoming links."""
+    """Write text as one literal line. A word joiner keeps addresses and @names unlinked."""
     text = _AUTOLINK.sub("\\g<0>\u2060", _UNPRINTABLE.sub("", one_line(text)))
     text = _MARKDOWN.sub(r"\\\g<0>", text)
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
@@ -38,7 +40,7 @@ def spreadsheet_cell(value: object) -> object:
 
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """With the byte-order mark that Excel needs to show Chinese."""
+    """Write a CSV file, with the byte-order mark that Excel needs to show Chinese."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(spreadsheet_cell, header))

@@ -8,6 +8,7 @@ from coverage_core.store.ingesting import Ingested
 
 
 def file_lines(ingested: Ingested) -> Iterator[str]:
+    """Say what was read from each file."""
     for source in (file.source for file in ingested.files if file.source.format):
         yield f"{source.name} ({source.format}): " + _counts(
             source.traces, source.calls, source.trials
@@ -15,6 +16,7 @@ def file_lines(ingested: Ingested) -> Iterator[str]:
 
 
 def outcome_lines(ingested: Ingested) -> Iterator[str]:
+    """Say what was stored, and where."""
     added, run = ingested.added, ingested.run
     counts = _counts(added.traces, added.calls, added.trials)
     if run is None and added.anything:
@@ -37,6 +39,7 @@ def outcome_lines(ingested: Ingested) -> Iterator[str]:
 
 
 def note_lines(ingested: Ingested) -> Iterator[str]:
+    """Give the warnings about what was read."""
     for file in ingested.files:
         for note in file.notes:
             yield note if file.source.name in note else f"{file.source.name}: {note}"

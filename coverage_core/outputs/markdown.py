@@ -1,4 +1,4 @@
-"""A pack as Markdown, short enough for a pull request's comment."""
+"""Writes a review pack as Markdown, short enough for a comment on a pull request."""
 
 from collections.abc import Iterator, Sequence
 

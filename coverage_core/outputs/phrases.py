@@ -13,10 +13,12 @@ from coverage_core.review.next_tests import Gap
 
 
 def heading_text(report: Report) -> str:
+    """Name the map, the run, its time and its labels in one line."""
     return " · ".join(heading_parts(report))
 
 
 def heading_parts(report: Report) -> list[str]:
+    """List the map's name, the run's name and time, and its labels."""
     parts = [report.map.name or tr("Skill coverage")]
     if report.run.name:
         parts += [report.run.name, f"{report.run.time:%Y-%m-%d %H:%M}"]
@@ -76,6 +78,7 @@ def verified_count_text(report: Report, figure: str) -> str:
 
 
 def tests_text(report: Report) -> str:
+    """Say how many tests, trials and tool calls a run has, and how the trials went."""
     tests = report.tests
     parts = [
         tr("Tests: {count}", count=tests.tests),
@@ -113,6 +116,7 @@ def spending_text(spending: Spending) -> str:
 
 
 def gate_headline(verdict: Verdict) -> str:
+    """Say in a few words whether the gate passed, failed or could not judge."""
     if verdict.undecided:
         return tr("The gate cannot judge this run.")
     headline = tr("Gate passed") if verdict.passed else tr("Gate failed")
@@ -122,6 +126,7 @@ def gate_headline(verdict: Verdict) -> str:
 
 
 def gain_text(gap: Gap) -> str:
+    """Say how many points closing a gap adds to each figure."""
     names = {
         "basic": tr("basic"),
         "weighted": tr("weighted"),
@@ -132,6 +137,7 @@ def gain_text(gap: Gap) -> str:
 
 
 def old_and_new_text(diff: Diff, figure: str) -> tuple[str, str]:
+    """Show a figure before and after, each rounded with its own threshold in mind."""
     change = diff.figures[figure]
     return (
         percent_text(change.old, threshold_of(diff.old_map, figure)),
@@ -176,18 +182,22 @@ def _moved_text(diff: Diff, figure: str) -> str:
 
 
 def state_or_absent(state: State | None) -> str:
+    """Name a state, or say that the map does not have the target."""
     return state_name(state) if state else tr("not in the map")
 
 
 def state_change_text(change: TargetChange) -> str:
+    """Name a target with its old and its new state."""
     return f"{title(change)}: {state_or_absent(change.old)} → {state_or_absent(change.new)}"
 
 
 def cause_text(cause: ChangeCause) -> str:
+    """Give the cause of a change, and how sure it is."""
     return f"{cause.text} ({certainty_text(cause.certainty)})" if cause.certainty else cause.text
 
 
 def test_change_text(test: TestChange) -> str:
+    """Say how a test's pass rate, or its path through the tools, changed."""
     if test.change == "changed-path":
         old, new = (
             " › ".join(side.tool_paths[0]) or tr("no calls") for side in (test.old, test.new)

@@ -1,6 +1,6 @@
 """The tables of one report."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from coverage_core.coverage.figures import figure_text, pass_rate, share
 from coverage_core.coverage.metrics import RATES
@@ -83,6 +83,7 @@ def scenarios_table(report: Report) -> Table:
 
 
 def paths_table(report: Report) -> Table:
+    """List the interaction paths with their states."""
     rows = [[path.id, path.name, path.kind, *_evidence(path, report)] for path in report.paths]
     return make_table(tr("Interaction paths"), f"id name kind {_EVIDENCE}", rows)
 
@@ -138,3 +139,15 @@ def frames(report: Report) -> "dict[str, pd.DataFrame]":
 
     tables = report_tables(report).items()
     return {name: pd.DataFrame(table.values(), columns=table.keys) for name, table in tables}
+
+
+class Breaches(NamedTuple):
+    """The contract breaches of a run, as a table."""
+
+    table: Table
+    checked: int  # the calls and replies that have a schema
+
+    @classmethod
+    def of(cls, rows: list[list[object]], checked: int) -> "Breaches":
+        keys = "tool part field breaches checked detail trace_id"
+        return cls(make_table(tr("Contract breaches"), keys, rows), checked)

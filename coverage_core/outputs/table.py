@@ -26,11 +26,15 @@ class Percent:
 
 @dataclass(frozen=True)
 class StateCell:
+    """A state in a table, which each format shows in its own way."""
+
     state: State
 
 
 @dataclass(frozen=True)
 class Table:
+    """Rows under stable keys. Programs get plain values from it, and people get text."""
+
     title: str
     keys: Sequence[str]  # stable, for programs
     rows: Sequence[Sequence[Any]]
@@ -63,6 +67,7 @@ def value_of(cell: Any) -> Any:
 
 
 def text_of(cell: Any) -> str:
+    """Show a cell as text for people."""
     if isinstance(cell, Percent):
         return cell.text
     if isinstance(cell, StateCell):
@@ -105,4 +110,5 @@ def column_names() -> dict[str, str]:
 
 
 def make_table(title: str, keys: str, rows: Sequence[Sequence[Any]]) -> Table:
+    """Build a table whose column keys are given in one string, separated by spaces."""
     return Table(title, keys.split(), rows)

@@ -44,6 +44,7 @@ _NEXT_TESTS = 5
 
 
 def report_text(report: Report) -> str:
+    """Write a whole report."""
     lines = [
         heading_text(report),
         *headline(report),
@@ -77,6 +78,7 @@ def figure_lines(report: Report) -> list[str]:
 
 
 def gate_text(report: Report, verdict: Verdict) -> str:
+    """Write what `skillcov gate` prints."""
     lines = [heading_text(report), *headline(report), "", *figure_lines(report)]
     lines += _section(
         tr("Verified, with reservations"),
@@ -87,6 +89,7 @@ def gate_text(report: Report, verdict: Verdict) -> str:
 
 
 def verdict_text(report: Report, verdict: Verdict) -> str:
+    """Write the gate's verdict with its reasons."""
     lines = [gate_headline(verdict)]
     lines += [f"  - {reason}" for reason in verdict.undecided or verdict.reasons]
     if verdict.reasons and not verdict.undecided:
@@ -131,6 +134,7 @@ def diff_text(diff: Diff) -> str:
 
 
 def next_text(meeting: Meeting, most: int, by_demand: bool) -> str:
+    """List the tests to write next."""
     ranking, assignments = meeting.next_tests(by_demand), meeting.project.assignments()
     lines = []
     for number, gap in enumerate(ranking.distinct(most), 1):

@@ -38,10 +38,12 @@ COLOURS: dict[State, str] = {
 
 
 def state_label(state: State) -> str:
+    """Name a state, with its symbol in front."""
     return f"{SYMBOLS[state]} {state_name(state)}"
 
 
 def metric_name(metric: str) -> str:
+    """Name one of the weekly metrics."""
     return {
         "task_success": tr("Task success"),
         "call_validity": tr("Tool-call validity"),
@@ -52,6 +54,7 @@ def metric_name(metric: str) -> str:
 
 
 def denominator_text(metric: str, count: int) -> str:
+    """Say what a metric was counted over, such as “of 40 trials”."""
     return {
         "task_success": tr("of {count:,} trials", count=count),
         "call_validity": tr("of {count:,} calls", count=count),
@@ -62,6 +65,7 @@ def denominator_text(metric: str, count: int) -> str:
 
 
 def cause_name(cause: str) -> str:
+    """Name the cause of a failed trial."""
     return {
         "missing-step": tr("missing step"),
         "wrong-arguments": tr("wrong arguments"),
@@ -75,6 +79,7 @@ def cause_name(cause: str) -> str:
 
 
 def layer_name(layer: str) -> str:
+    """Name a layer of tests."""
     return {
         "unit": tr("unit"),
         "integration": tr("integration"),
@@ -84,6 +89,8 @@ def layer_name(layer: str) -> str:
 
 
 class Named(Protocol):
+    """Anything that has a tag and a name, such as a skill or a change to one."""
+
     @property
     def tag(self) -> str: ...
     @property
@@ -91,6 +98,7 @@ class Named(Protocol):
 
 
 def title(target: Named) -> str:
+    """Give a target's tag, and its name too if that says more."""
     unnamed = target.name == target.tag.rpartition("/")[2]
     return target.tag if unnamed else f"{target.tag} {target.name}"
 
@@ -259,6 +267,7 @@ def uncalled_notes(tools: list[str], skill_map: SkillMap) -> list[str]:
 
 
 def joining_notes(report: Report) -> list[str]:
+    """Warn of traces and results that could not be paired."""
     joining, notes = report.joining, []
     if not report.tests.tests:
         notes.append(

@@ -26,6 +26,8 @@ _OF_TRIALS = ("broke", "flaky", "stopped-calling", "outvoted", "fixed")
 
 
 class ChangeCause(Struct, frozen=True):
+    """One reason why a target was gained or lost."""
+
     kind: Kind
     test_id: str | None
     text: str
@@ -140,6 +142,7 @@ def _blocks(test: TestEvidence, target: TargetReport) -> bool:
 
 
 def certainty_text(certainty: Certainty | None) -> str:
+    """Say in a few words whether chance could explain a change."""
     return {
         "real": tr("unlikely to be noise"),
         "noise": tr("could be noise"),

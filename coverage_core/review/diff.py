@@ -1,4 +1,4 @@
-"""What changed between two runs, and how much of it the tests did and how much the map."""
+"""Finds what changed between two runs, and how much of that came from tests or from the map."""
 
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
@@ -16,7 +16,7 @@ from coverage_core.skillmap.model import SkillMap
 
 
 class FigureChange(Struct, frozen=True):
-    """`from_tests` and `from_map` sum exactly to `change`."""
+    """How a figure moved. `from_tests` and `from_map` sum exactly to `change`."""
 
     old: Fraction | None
     new: Fraction | None
@@ -27,6 +27,8 @@ class FigureChange(Struct, frozen=True):
 
 
 class TargetChange(Struct, frozen=True):
+    """A skill, scenario or path whose state changed, with the causes."""
+
     tag: str
     name: str
     kind: str
@@ -37,6 +39,8 @@ class TargetChange(Struct, frozen=True):
 
 
 class TestChange(Struct, frozen=True):
+    """A test that passes more often, passes less often, or calls other tools."""
+
     test_id: str
     change: Literal["regressed", "fixed", "changed-path"]
     old: TestResult
@@ -45,6 +49,8 @@ class TestChange(Struct, frozen=True):
 
 
 class Diff(Struct, frozen=True):
+    """All that changed between two runs."""
+
     old: RunHeading
     new: RunHeading
     figures: dict[str, FigureChange]
@@ -65,7 +71,7 @@ class Diff(Struct, frozen=True):
 def diff_reports(
     old: Report, remapped: Report | None, new: Report, recent: Recent | None = None
 ) -> Diff:
-    """`remapped` is the old run under the new map, which parts the map's doing from the tests'.
+    """Compare two reports. `remapped`, the old run under the new map, shows what the map did.
 
     A JSON report cannot be judged again, so it may have none; changes are then left unsplit.
     """
@@ -141,7 +147,7 @@ def _target_changes(
 
 
 def _map_causes(tag: str, edits: list[MapEdit]) -> list[ChangeCause]:
-    """The edits within its skill; failing those, the settings; failing those, any."""
+    """Blame the edits within a target's skill, or else those to the settings, or else any."""
     skill = tag.partition("/")[0]
     near = [edit for edit in edits if edit.tag and edit.tag.partition("/")[0] == skill]
     blamed = near or [edit for edit in edits if not edit.tag] or edits

@@ -16,7 +16,7 @@ _USUAL_NAMES = {"main", "master", "trunk"}  # one line, so that renaming it keep
 
 
 class Summary(Struct, frozen=True):
-    """The little of a report that a trend needs. It is cached on disk."""
+    """The small part of a report that a trend needs. It is cached on disk."""
 
     coverage: Coverage
     states: dict[str, State]  # by skill id
@@ -40,6 +40,8 @@ class Summary(Struct, frozen=True):
 
 
 class Point(Struct, frozen=True):
+    """One run in a trend."""
+
     run: Run
     week: date  # its Monday, in the map's time zone
     summary: Summary

@@ -1,4 +1,4 @@
-"""What was edited between two maps, and whether it makes coverage easier to reach."""
+"""Finds what was edited between two maps, and whether it makes coverage easier to reach."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,6 +13,8 @@ from coverage_core.skillmap.rules import Rule
 
 
 class MapEdit(Struct, frozen=True):
+    """One difference between two maps, in words."""
+
     tag: str | None  # None for a setting of the whole map
     text: str
     loosens: bool
@@ -39,7 +41,7 @@ def _always(old: Any, new: Any) -> bool:
 
 
 def _rules_widened(old: Sequence[Rule], new: Sequence[Rule]) -> bool:
-    """Without rules a tag is believed; a further rule is a further way to be seen."""
+    """Tell whether rules got easier to meet: a rule was added, or none is left to check a tag."""
     return not new or not all(any(rule.implies(known) for known in old) for rule in new)
 
 
@@ -64,6 +66,7 @@ _LOOSENS: dict[str, Callable[[Any, Any], bool]] = {
 
 
 def map_edits(old: SkillMap, new: SkillMap) -> list[MapEdit]:
+    """List the edits between two maps that bear on coverage."""
     if old.digest == new.digest:
         return []
     edits = [*_changed_keys(None, old, new), *_changed_keys(None, old.gate, new.gate)]

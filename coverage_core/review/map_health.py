@@ -1,4 +1,4 @@
-"""Where a valid map may still mislead: on its own, and beside what the runs did."""
+"""Finds where a valid map may still mislead, on its own and beside what the runs did."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from coverage_core.store.usage import matched_rules, tags_used, test_ids, tools_
 
 
 def rule_notes(skill_map: SkillMap) -> Iterator[str]:
-    """Rules that cannot tell one skill from another, or cannot see what they look for."""
+    """Point out rules that cannot tell skills apart, or cannot see what they look for."""
     listers: dict[str, dict[str, Rule]] = defaultdict(dict)
     for skill in skill_map.active:
         for rule in skill.all_rules():
@@ -57,7 +57,7 @@ def rule_notes(skill_map: SkillMap) -> Iterator[str]:
 
 
 def usage_notes(skill_map: SkillMap, db: Connection) -> Iterator[str]:
-    """Where the map and the stored runs have drifted apart."""
+    """Point out where the map and the stored runs have drifted apart."""
     targets, tools = Targets(skill_map), tools_used(db)
     if unmapped := skill_map.unmapped(tools):
         yield tr("Tools that no skill maps: {tools}.", tools=", ".join(unmapped))

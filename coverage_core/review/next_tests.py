@@ -1,4 +1,4 @@
-"""Which test to write next: every gap, with the exact gain of closing it."""
+"""Ranks the tests to write next: every gap, with the exact gain of closing it."""
 
 import json
 import re
@@ -15,6 +15,8 @@ from coverage_core.review.gate import missed_figures
 
 
 class Gap(Struct, frozen=True):
+    """A skill, scenario or path that is not verified, and what verifying it would gain."""
+
     target: TargetReport
     skill: SkillReport | None  # None for a path
     closes: list[str]  # its tag, and its skill's if one test proves both
@@ -23,8 +25,10 @@ class Gap(Struct, frozen=True):
 
 
 class NextTests:
+    """The gaps of a report, the most valuable first."""
+
     def __init__(self, report: Report, demand: Mapping[str, Fraction] | None = None) -> None:
-        """Ranked by gain or, given each skill's share of traffic, by that first."""
+        """Rank by gain. Given each skill's share of traffic, rank by that first."""
         self._report = report
         self._targets = Targets(report.map)
         self._worth = Worth(report.skills, report.paths).of
@@ -38,7 +42,7 @@ class NextTests:
         self.gaps = sorted(gaps, key=lambda gap: (-(gap.demand or 0), -_total(gap.gain)))
 
     def distinct(self, most: int) -> list[Gap]:
-        """The top gaps, without those whose gain an earlier one has taken."""
+        """Return the top gaps, without those whose gain an earlier one has taken."""
         chosen: list[Gap] = []
         closed: set[str] = set()
         for gap in self.gaps:
@@ -48,7 +52,7 @@ class NextTests:
         return chosen
 
     def out_of_risk(self, gap: Gap) -> list[str]:
-        """The skills that are at risk now, and would not be with this gap closed."""
+        """List the skills that are at risk now, and would not be with this gap closed."""
         at_risk = [skill.id for skill in self._report.skills if skill.at_risk]
         if not at_risk or not gap.skill or gap.skill.id not in gap.closes:
             return []
@@ -57,7 +61,7 @@ class NextTests:
         return [skill for skill in at_risk if not unmet[skill]]
 
     def way_to_gate(self) -> list[Gap]:
-        """Gaps which, closed together, meet every threshold and safety scenario."""
+        """List gaps which, closed together, meet every threshold and safety scenario."""
         coverage, closed, way = self._report.coverage, set[str](), []
 
         def take(gap: Gap) -> None:
@@ -82,7 +86,7 @@ class NextTests:
         return way
 
     def skeleton(self, gap: Gap) -> str:
-        """A pytest test to copy. It fails until someone has written its assertion."""
+        """Write a pytest test to copy. It fails until someone has written its assertion."""
         target = self._targets.by_tag[gap.target.tag]
         rules = self._targets.matcher.rules
         examples = getattr(target.item, "examples", ()) or (
@@ -107,7 +111,7 @@ class NextTests:
         return Gap(target, skill, closes, self._gain(closes), demand)
 
     def _proves_skill(self, tag: str) -> bool:
-        """Whether a test that verifies this scenario is sure to verify its skill."""
+        """Tell whether a test that verifies this scenario is sure to verify its skill."""
         scenario = self._targets.by_tag[tag]
         skill, rules = scenario.speaks_for, self._targets.matcher.rules
         if skill is None or not (skill.rules and skill.confirm):

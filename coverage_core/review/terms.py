@@ -10,6 +10,7 @@ _LONGEST_REASON = 200
 
 
 def state_name(state: State) -> str:
+    """Name a state in the user's language."""
     return {
         "verified": tr("verified"),
         "flaky": tr("flaky"),
@@ -22,6 +23,7 @@ def state_name(state: State) -> str:
 
 
 def figure_name(figure: str) -> str:
+    """Name a coverage figure."""
     return {
         "basic": tr("Basic coverage"),
         "weighted": tr("Weighted coverage"),
@@ -40,6 +42,7 @@ def some(names: Sequence[str], most: int = 5) -> str:
 
 
 def prerequisites_text(groups: Sequence[Sequence[str]]) -> str:
+    """Write prerequisites as people would: “S1, (S2 or S3)”."""
     either = f" {tr('or')} "
     return ", ".join(
         f"({either.join(group)})" if len(group) > 1 < len(groups) else either.join(group)
@@ -48,6 +51,7 @@ def prerequisites_text(groups: Sequence[Sequence[str]]) -> str:
 
 
 def proof_name(proof: Proof) -> str:
+    """Name a kind of proof."""
     return {
         "tag-and-calls": tr("tag and calls"),
         "calls": tr("calls alone"),
@@ -99,6 +103,7 @@ def with_reason(sentence: str, skip_reason: str | None) -> str:
 
 
 def pass_score_note() -> str:
+    """Explain why no score counts as a pass, and what to do about it."""
     return tr(
         "Some scores lie outside 0 to 1, so no score counts as a pass. Set “pass_score” in the "
         "map to the lowest score that passes."

@@ -25,6 +25,8 @@ class Breach(NamedTuple):
 
 
 class Contracts:
+    """Checks calls and replies against the JSON Schemas of a map."""
+
     def __init__(self, skill_map: SkillMap) -> None:
         self._map = skill_map
         self._schemas: dict[tuple[str, Side], Schema] = {}
@@ -34,7 +36,7 @@ class Contracts:
         return tool not in self._map.contracts or not self._problems(tool, "args", args)
 
     def breaches(self, call: Call, results: bool = True) -> Iterator[Breach]:
-        """An error is no result, and a result that was not logged cannot be checked."""
+        """Yield how a call breaks its contract. Errors and missing results are not checked."""
         if call.tool in self._map.contracts:
             for problem in self._problems(call.tool, "args", call.args):
                 yield Breach(call.tool, "args", problem)
@@ -43,7 +45,7 @@ class Contracts:
                     yield Breach(call.tool, "result", problem)
 
     def reply_schemas(self, tags: Iterable[str]) -> dict[str, Schema]:
-        """By skill. A reply must fit one of them."""
+        """Return the reply schemas of the tagged skills. A reply must fit one of them."""
         skills = (tag.partition("/")[0] for tag in tags)
         return {skill: self._replies[skill] for skill in skills if skill in self._replies}
 

@@ -1,4 +1,4 @@
-"""A file that people write by hand, as plain data that remembers its lines and its mistakes."""
+"""Holds a hand-written file as plain data, with the line of each value and the mistakes found."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,13 +17,15 @@ Model = TypeVar("Model", bound=BaseModel)
 
 @dataclass
 class Document:
+    """The data of one file. It collects mistakes, so that one error can list them all."""
+
     name: str
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
     mistakes: list[tuple[int, str]] = field(default_factory=list)  # line, sentence
 
     def line_of(self, place: Place) -> int:
-        """The line of a place, or of the nearest thing around it that has one."""
+        """Return the line of a value or, if it has none, that of the nearest thing around it."""
         while place and place not in self.lines:
             place = place[:-1]
         return self.lines.get(place, 1)
@@ -32,7 +34,7 @@ class Document:
         self.mistakes.append((self.line_of(place), sentence))
 
     def build(self, model: type[Model], masker: Masker, at: Place = ()) -> Model | None:
-        """The data at a place as a model, or None after noting all that is wrong with it."""
+        """Turn the data at a place into a model. If it is wrong, note why and return None."""
         data = self.data
         for step in at:
             data = data[step]
@@ -85,7 +87,7 @@ def _explain(problem: ErrorDetails, model: type[BaseModel]) -> str:
 
 
 def _keys(model: type[BaseModel], path: list[str]) -> list[str]:
-    """The keys allowed at the end of a path of keys."""
+    """Return the keys that are allowed at the end of a path of keys."""
     fields = {info.alias or name: info for name, info in model.model_fields.items()}
     if not path:
         return list(fields)

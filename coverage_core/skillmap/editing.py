@@ -1,4 +1,4 @@
-"""Edits of a map file. One that would not give a valid map, or just the change meant, is refused.
+"""Edits a map file, and refuses an edit that would break the map or change more than was meant.
 
 A spreadsheet is never written: each function returns the row to paste into it, and else None.
 """
@@ -136,7 +136,7 @@ def _check(document: Document) -> None:
 
 
 def _tidied(value: Any) -> Any:
-    """Text on one line, with nothing unprintable in it."""
+    """Put text on one line, and remove what cannot be printed."""
     if isinstance(value, dict):
         return {key: _tidied(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -145,7 +145,7 @@ def _tidied(value: Any) -> Any:
 
 
 def _encoded(text: str, path: Path) -> bytes:
-    """As the file was saved, unless that encoding lacks some of the new characters."""
+    """Encode text as the file was saved, unless that encoding lacks some of the new characters."""
     content = path.read_bytes() if path.exists() else b""
     if content.isascii() and b"\0" not in content:
         return text.encode()

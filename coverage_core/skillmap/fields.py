@@ -37,13 +37,14 @@ class Section(BaseModel):
 
 
 def as_list(value: Any) -> list[Any]:
+    """Let a single value stand for a list that holds only it."""
     if value is None:
         return []
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def masker_of(info: ValidationInfo) -> Masker:
-    """Literals are masked like the logs that they are compared with."""
+    """Return the masker for a file's literals, which are masked like the logs that they meet."""
     return (info.context if isinstance(info.context, Masker) else _DEFAULT_MASKER).literals
 
 

@@ -26,6 +26,7 @@ class _AsTyped(GenerateJsonSchema):
 
 
 def schema_text(model: type[Section]) -> str:
+    """Return a model's JSON Schema as text, for an editor to check files with."""
     schema = {"$schema": _AsTyped.schema_dialect} | model.model_json_schema(
         schema_generator=_AsTyped
     )

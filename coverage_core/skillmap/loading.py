@@ -1,4 +1,4 @@
-"""From a file to a checked `SkillMap`."""
+"""Reads a file into a checked `SkillMap`."""
 
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,7 @@ def load_map(path: str | Path) -> SkillMap:
 
 
 def build_map(document: Document) -> SkillMap:
+    """Turn a document into a map, or raise one error that lists all of its mistakes."""
     if not isinstance(document.data, dict):
         document.complain((), tr("A skill map needs a “skills:” list."))
         document.raise_mistakes()
@@ -44,7 +45,7 @@ def build_map(document: Document) -> SkillMap:
 
 
 def _add_contract_files(document: Document) -> None:
-    """The schemas become part of the map, so that each run keeps those it was measured with."""
+    """Copy the schemas into the map, so that each run keeps those that it was measured with."""
     listed: dict[str, Any] = {}
     for index, name in enumerate(as_list(document.data.get("contract_files"))):
         path, place = Path(document.name).parent / str(name), ("contract_files", index)

@@ -122,7 +122,7 @@ class Contract(Section):
 
 
 def _named_masks(value: Any) -> Any:
-    """A bare pattern is of the kind "custom"; `kind: pattern` names it."""
+    """Give each pattern a kind. `kind: pattern` states one, and a bare pattern gets "custom"."""
     named: dict[str, Any] = {}
     for item in as_list(value):
         named |= item if isinstance(item, dict) else {f"custom{len(named) or ''}": item}
@@ -257,4 +257,5 @@ class SkillMap(Masks):
 
 
 def map_digest(json_text: str) -> str:
+    """Return a short id for the content of a map."""
     return hashlib.sha256(json_text.encode()).hexdigest()[:16]

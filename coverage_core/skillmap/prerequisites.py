@@ -22,6 +22,8 @@ _Token = tuple[str, str]  # a sign or "id", and its text
 
 
 class PrerequisiteParser:
+    """Reads the prerequisites in a spreadsheet's cell, given the ids and names of its skills."""
+
     def __init__(self, names_by_id: Mapping[str, str | None]) -> None:
         self._ids = list(names_by_id)
         self._by_spelling = {_folded(name): id for id, name in names_by_id.items() if name}
@@ -34,7 +36,7 @@ class PrerequisiteParser:
         )
 
     def read(self, cell: str) -> list[str | list[str]]:
-        """In the form of `depends_on`. Raises ValueError where the cell could mean two things."""
+        """Return a cell as `depends_on`. Raise `ValueError` if it could mean two things."""
         tokens = self._tokens(cell)
         try:
             if len(tokens) > _MOST_TOKENS:
@@ -69,7 +71,7 @@ class PrerequisiteParser:
         return tokens
 
     def _meant(self, text: str) -> list[str]:
-        """An id or a name, a range of ids, or else the text, for the map's own check to report."""
+        """Read an id, a name or a range of ids. Other text stays, for the map's check to report."""
         if text in self._ids or _folded(text) in self._by_spelling:
             return [text if text in self._ids else self._by_spelling[_folded(text)]]
         ends = [self._by_spelling.get(_folded(end)) for end in re.split(r"[-–]", text)]

@@ -139,13 +139,14 @@ class Rule(Section):
 
 
 def names_tool(glob: str, tool: str) -> bool:
-    """A glob such as `*_search` is about tools: it does not reach hand-offs or loaded skills."""
+    """Tell whether a name or glob fits a tool. `*_search` fits no hand-off or loaded skill."""
     if tool.startswith(STEP_PREFIXES) and not glob.startswith(STEP_PREFIXES):
         return False
     return glob == tool or fnmatchcase(tool, glob)
 
 
 def parse_arguments(text: str | None) -> Any:
+    """Decode the JSON text of a call's arguments, so that rules can look into them."""
     try:
         return MISSING if text is None else msgspec.json.decode(text)
     except (ValueError, RecursionError):

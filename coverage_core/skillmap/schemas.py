@@ -1,4 +1,4 @@
-"""JSON Schema validation of masked values, field by field, with no network."""
+"""Checks masked values against JSON Schemas, field by field, without using the network."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -17,6 +17,8 @@ _LONGEST_VALUE = 80
 
 
 class Problem(NamedTuple):
+    """One way in which a field breaks its schema."""
+
     field: str  # a dotted path with * for any index; empty for the value as a whole
     keyword: str  # of the schema: required, type, enum…
     text: str
@@ -26,6 +28,8 @@ class Problem(NamedTuple):
 
 
 class Schema:
+    """A JSON Schema that is ready to check values, some of which may be masked."""
+
     def __init__(self, schema: dict[str, Any], masker: Masker) -> None:
         from referencing import Registry
 
@@ -55,7 +59,7 @@ class Schema:
         )
 
     def _masks_explain(self, error: Any) -> bool:
-        """A mask has neither the shape nor the type of what it hides."""
+        """Tell whether masking caused an error. A mask lacks the shape and type of its value."""
         value, wanted = error.instance, error.validator_value
         if error.context:  # anyOf or oneOf
             ways = {part.relative_schema_path[0] for part in error.context}
@@ -117,7 +121,7 @@ def _references(value: Any) -> Iterator[str]:
 
 
 def _dialect_of(schema: dict[str, Any]) -> Any:
-    """The one that it names; else the latest, unless it is valid only in draft 7."""
+    """Return the dialect that a schema names, or else the latest, or draft 7 if only that fits."""
     from jsonschema import Draft7Validator, SchemaError, validators
     from jsonschema import Draft202012Validator as Latest
 
@@ -172,4 +176,5 @@ def _problems(error: Any) -> Iterator[Problem]:
 
 
 def shortened(text: str) -> str:
+    """Cut a long text, so that it fits into a message."""
     return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"

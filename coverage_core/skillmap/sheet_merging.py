@@ -92,7 +92,7 @@ def _merged(
 
 
 def _rules(old: dict[str, Any], names: list[str], note: str) -> Iterator[Any]:
-    """A cell holds only names, so a tool that stays keeps its `args`, `status` and the like."""
+    """Merge a cell's tool names with the rules. A tool that stays keeps its `args` and the like."""
     rules = as_list(old.get("tools"))
     for name in names:
         yield from [rule for rule in rules if _key_of(rule, "name") == name] or [name]

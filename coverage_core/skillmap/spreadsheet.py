@@ -1,4 +1,4 @@
-"""A skill map kept as a spreadsheet: a row for each skill."""
+"""Reads a skill map that is kept as a spreadsheet, with a row for each skill."""
 
 import csv
 import io
@@ -65,7 +65,7 @@ class SheetDocument(Document):
 
 
 def is_spreadsheet(path: Path) -> bool:
-    """Whether a map is to be read as a spreadsheet, not as YAML."""
+    """Tell whether a map is to be read as a spreadsheet rather than as YAML."""
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv", ".xlsx", ".xls") or is_workbook(path):
         return True
@@ -75,7 +75,7 @@ def is_spreadsheet(path: Path) -> bool:
 
 
 def skill_header(path: Path, columns_needed: int = 1) -> list[str]:
-    """The header, if at least so many of its columns are those of a skill map."""
+    """Return a sheet's header, if enough of its columns are those of a skill map."""
     sheet = _best_sheet(path)
     return sheet.header if sheet and _score(sheet.header) >= columns_needed else []
 
@@ -106,7 +106,7 @@ def read_spreadsheet(path: Path) -> SheetDocument:
 
 
 def row_to_paste(path: Path, skill: dict[str, Any]) -> str:
-    """A skill, shaped as in the YAML map, as a row in this sheet's own order of columns."""
+    """Write a skill, given as in a YAML map, as a row in this sheet's order of columns."""
     sheet = _sheet(path)
     row = [""] * len(sheet.header)
     for key, position in _positions(sheet.header).items():
@@ -156,7 +156,7 @@ def _known_column(name: str) -> tuple[int, str] | None:
 
 
 def _check_header(sheet: Sheet, document: Document) -> None:
-    """Other columns are the team's own, but a mistyped one of ours would change the figures."""
+    """Refuse a mistyped column of ours, which would change the figures. Others are allowed."""
     present = _positions(sheet.header)
     absent = [name for name in _FIGURES_DEPEND_ON if _RANKED_COLUMNS[name][1] not in present]
     for name in sheet.header:
@@ -172,7 +172,7 @@ def _counts(key: str, cell: str) -> bool:
 
 
 def _skill_rows(sheet: Sheet, document: Document) -> Iterator[tuple[int, dict[str, str]]]:
-    """A skill's further scenarios or examples may stand in rows below it."""
+    """Gather the rows of each skill. Further scenarios or examples may stand below its first."""
     skills: list[tuple[int, dict[str, str]]] = []
     positions = _positions(sheet.header)
     rows = list(sheet.rows(lambda *mistake: document.mistakes.append(mistake)))

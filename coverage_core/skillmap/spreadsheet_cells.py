@@ -1,4 +1,4 @@
-"""What people type in the cells of a skill map, as the YAML map would say it."""
+"""Translates between what people type in a spreadsheet's cells and the keys of a YAML map."""
 
 import re
 import unicodedata
@@ -61,7 +61,7 @@ def is_filled(cell: str) -> bool:
 
 
 def skill_of(row: dict[str, str]) -> dict[str, Any]:
-    """A word that is not understood stays as it is, for the map's own check to report."""
+    """Turn a row into a skill. A word that is not understood stays, for the check to report."""
     skill: dict[str, Any] = dict(row)
     if "priority" in row:
         skill["priority"] = _priority(row["priority"])
@@ -79,7 +79,7 @@ def skill_of(row: dict[str, str]) -> dict[str, Any]:
 
 
 def tools_and_note(cell: str) -> tuple[list[str], str]:
-    """Words that cannot be a tool's name are a note: as a rule, they would confirm no tag."""
+    """Split a cell into tool names and a note. Prose would make a rule that never matches."""
     tools, plain_words, notes = [], [], []
     for item in _items(unicodedata.normalize("NFKC", cell), ";,、|"):
         text = without_remark(item).strip("`'\" ").removesuffix("()")
@@ -99,7 +99,7 @@ def tools_and_note(cell: str) -> tuple[list[str], str]:
 
 
 def cell_of(key: str, value: Any) -> str:
-    """The other way round. Text that a spreadsheet would run as a formula stays text."""
+    """Write a value as a cell. Text that a spreadsheet would run as a formula stays text."""
     items = value if isinstance(value, list | tuple) else [] if value is None else [value]
     text = (", " if key in ("depends_on", "tools") else "; ").join(map(_typed, items))
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -26,7 +26,7 @@ class ToolDefinition:
 
 
 def read_tool_definitions(path: Path) -> list[ToolDefinition]:
-    """Those in a JSON or JSON Lines file; of two with one name, the later."""
+    """Read the tools in a JSON or JSON Lines file. Of two with one name, the later counts."""
     text = read_text(path)
     try:
         try:
@@ -59,7 +59,7 @@ def _found(data: Any, depth: int, listed: bool) -> Iterator[ToolDefinition]:
 
 
 def _definition(data: dict[str, Any], listed: bool) -> ToolDefinition | None:
-    """Calls have a name and parameters too, so outside a list of tools a schema must show."""
+    """Read one tool. Outside a list of tools it needs a schema, or it could be a mere call."""
     if isinstance(data.get("function"), dict):
         data = data["function"]
     name, description = data.get("name"), data.get("description")

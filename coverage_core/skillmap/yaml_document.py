@@ -28,10 +28,12 @@ JSON_SCALAR = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?|true|false|null
 
 
 def read_yaml(path: Path) -> Document:
+    """Read a YAML file."""
     return parse_yaml(read_text(path), str(path))
 
 
 def parse_yaml(text: str, name: str) -> Document:
+    """Read YAML text, under the file name that messages will show."""
     document = Document(name)
     try:
         events = yaml.parse(text, Loader=LOADER)

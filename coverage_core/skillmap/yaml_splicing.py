@@ -51,7 +51,7 @@ _IndentingDumper.add_implicit_resolver(
 
 
 def with_items(text: str, place: Sequence[str | int], key: str, items: list[Any]) -> str:
-    """Appends to the list under `key` in the mapping at `place`, which may have none yet."""
+    """Append to the list under `key` in the mapping at `place`, starting one if there is none."""
     mapping = _root(text)
     for step in place:
         mapping = mapping.child(step) or mapping

@@ -1,3 +1,3 @@
-"""Behaviour checks: task scripts, graders, mocks and mutations."""
+"""Checks how an agent behaves, with task scripts, graders, mocks and mutations."""
 
 TASK_SUFFIXES = (".task.yaml", ".task.yml")

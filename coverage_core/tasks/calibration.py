@@ -1,4 +1,4 @@
-"""How well the judge agrees with the labels that a person gave to some replies."""
+"""Measures how well the judge agrees with the labels that a person gave to some replies."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -50,6 +50,8 @@ class Judged(NamedTuple):
 
 @dataclass(frozen=True)
 class Calibration:
+    """The judge's verdicts on some replies, beside a person's labels."""
+
     judged: list[Judged]
 
     @property
@@ -58,19 +60,19 @@ class Calibration:
 
     @property
     def agreement(self) -> Fraction:
-        """In percent."""
+        """The percentage of replies on which the judge and the label agree."""
         return 100 - (share(len(self.disagreements), len(self.judged)) or Fraction(0))
 
     @property
     def kappa(self) -> Fraction:
-        """Cohen's: the agreement beyond chance. It is defined, as both labels occur."""
+        """Cohen's kappa, the agreement beyond chance. It exists because both labels occur."""
         labels = Fraction(sum(one.case.right for one in self.judged), len(self.judged))
         passes = Fraction(sum(one.passed for one in self.judged), len(self.judged))
         chance = labels * passes + (1 - labels) * (1 - passes)
         return (self.agreement / 100 - chance) / (1 - chance)
 
     def misjudged(self, right: bool, formatted: bool | None = None) -> tuple[int, int]:
-        """How many of the replies with these labels the judge got wrong, and how many there are."""
+        """Count the replies with these labels that the judge got wrong, and all of them."""
         alike = [
             one
             for one in self.judged
@@ -88,7 +90,7 @@ def calibrate(
     jobs: int,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Calibration:
-    """Every reply must be judged: leaving out those that the judge chokes on would flatter it."""
+    """Judge every labelled reply. Leaving out those that the judge fails on would flatter it."""
     cases, judge = read_labelled(path, rubric, masker), Judge.configured()
 
     def assess(case: Labelled) -> Judged:
@@ -132,7 +134,7 @@ def read_labelled(path: Path, rubric: str | None, masker: Masker) -> list[Labell
 
 
 def _calls(results: Any) -> list[Any]:
-    """As the judge gets them in a trial."""
+    """Read a row's tool calls into the form in which the judge gets them in a trial."""
     if isinstance(results, list) and all(isinstance(r, dict) and "tool" in r for r in results):
         return results
     return [] if results in (None, "") else [{"result": results}]
@@ -160,7 +162,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
 
 
 def _json_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """JSON Lines by line, or an array by position."""
+    """Number the rows of JSON Lines by line, and those of an array by position."""
     whole = decoded(text)
     rows = whole if isinstance(whole, list) else [decoded(line) for line in text.split("\n")]
     for line, row in enumerate(rows, 1):

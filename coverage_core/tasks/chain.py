@@ -1,4 +1,4 @@
-"""The chain layer: which calls a trace must make, and in what order."""
+"""Checks that a trace makes the calls that a task expects, in the right order."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -13,14 +13,14 @@ from coverage_core.tasks.task import OrderedRule, TaskStep
 
 
 class _Demand(NamedTuple):
-    """So many of the calls at these positions."""
+    """A step's need for a number of calls, from among those at certain positions."""
 
     positions: list[int]
     amount: int
 
 
 class _Anchor(NamedTuple):
-    """What an `after` names."""
+    """The calls that a step's `after` refers to."""
 
     rules: list[int]
     optional: bool
@@ -58,7 +58,7 @@ class Chain:
         return len(self._rules) - 1
 
     def _anchor(self, named: Rule, follower: TaskStep) -> _Anchor:
-        """A bare name stands for the other steps of that name, with their arguments and status."""
+        """Resolve an `after`. A bare name stands for the other steps of that name, in full."""
         found = [
             (step, rule)
             for step in self._steps
@@ -75,7 +75,7 @@ class Chain:
     def _ways(
         self, choices: list[tuple[int, list[_Anchor]]], matched: dict[int, list[int]]
     ) -> list[_Demand]:
-        """How a step could be served, if no other step wanted the same calls."""
+        """List the ways to serve a step, if no other step wanted the same calls."""
         singles: list[int] = []
         ways = []
         for rule, anchors in choices:
@@ -133,7 +133,7 @@ def _following(positions: list[int], anchor: _Anchor, matched: dict[int, list[in
 
 
 def _unserved(ways: dict[int, list[_Demand]]) -> list[int]:
-    """The fewest steps that are left over when each call serves one step."""
+    """Return the fewest steps that are left over when each call serves one step."""
     fewest = list(ways)
     for demands in product(*ways.values()):
         holders: dict[int, int] = {}
@@ -149,7 +149,7 @@ def _unserved(ways: dict[int, list[_Demand]]) -> list[int]:
 
 
 def _claim(claimant: int, demands: Sequence[_Demand], holders: dict[int, int]) -> bool:
-    """Get one more call, moving other steps to other calls if need be: an augmenting path."""
+    """Find a step one more call, moving other steps to other calls if need be (augmenting path)."""
     gives_up: dict[int, tuple[int, int] | None] = {claimant: None}  # which call, and to whom
     queue = [claimant]
     for step in queue:

@@ -88,7 +88,7 @@ class CommandAgent:
         return self.host(workdir).run(command, Path.cwd())
 
     def logged(self, output: bytes, workdir: Path, skill_map: SkillMap) -> list[Trace]:
-        """Empty if there is no log, and so no telling which tools were called."""
+        """Read the traces that the program logged. Without a log, there are none."""
         from coverage_core.store.logs import traces_in
 
         if self.log:
@@ -103,7 +103,7 @@ class CommandAgent:
 
 
 def _words(command: Words) -> list[str]:
-    """A `Path` is made absolute, because the command runs in another folder."""
+    """Split a command into words. A `Path` is made absolute, as the command runs elsewhere."""
     if isinstance(command, str):
         return command_words(command)
     parts = _parts(command)
@@ -115,7 +115,7 @@ def _parts(command: Words) -> Sequence[str | Path]:
 
 
 def _refuse_links_out(logs: Iterable[Path], workdir: Path) -> None:
-    """Logs are read from outside, where a link could reach what the trial could not."""
+    """Refuse links that leave the folder. Through them, we would read what the trial may not."""
     for path in (path for log in logs for path in (log, *log.rglob("*"))):
         if not path.resolve().is_relative_to(workdir.resolve()):
             raise SkillcovError(
@@ -124,7 +124,7 @@ def _refuse_links_out(logs: Iterable[Path], workdir: Path) -> None:
 
 
 def copy_files(names: Iterable[str], folder: Path, workdir: Path) -> list[Path]:
-    """Each keeps its relative path, or only its name if it lies outside `folder`."""
+    """Copy files under their relative paths. One from outside `folder` keeps only its name."""
     copies = []
     for name in map(Path, names):
         source = folder / name

@@ -33,7 +33,7 @@ _importing = Lock()
 
 
 def evidence_of(task: Task, trace: Trace, workdir: Path | None) -> Evidence:
-    """What a command reads as JSON, and what a function is called with."""
+    """Build what a grader is given: a command reads it as JSON, and a function takes it."""
     return {
         "task_id": task.id,
         "query": next(iter(trace.turns), None),
@@ -74,7 +74,7 @@ def run_grader(
 
 
 def mean_score(grades: Sequence[Grade]) -> Fraction | None:
-    """Exact, so that 0.7 + 0.1 reaches 0.8."""
+    """Average the scores exactly, so that 0.7 + 0.1 reaches 0.8."""
     if any(grade.score is None for grade in grades):
         return None
     total = sum((exact(grade.weight) * exact(grade.score or 0) for grade in grades), Fraction(0))
@@ -124,7 +124,7 @@ def _function(name: str, folder: Path) -> Any:
 
 @cache
 def _module_at(file: Path) -> ModuleType:
-    """Named by its path, as many folders have a graders.py. It may import its neighbours."""
+    """Import a file, which may import its neighbours. Many are called graders.py, so use paths."""
     loader = SourceFileLoader(f"skillcov_grader_{abs(hash(file))}", str(file))
     module = sys.modules[loader.name] = ModuleType(loader.name)
     module.__file__ = str(file)

@@ -141,7 +141,7 @@ def _installations(*programs: Path) -> Iterator[Path]:
 
 
 def _as_this_user(engine: str) -> list[str]:
-    """Files that root wrote in the trial's folder could not be removed afterwards."""
+    """Run as this user, because files that root wrote could not be removed afterwards."""
     if sys.platform == "win32" or os.getuid() == 0:
         return []
     if Path(engine).stem == "podman":
@@ -150,6 +150,6 @@ def _as_this_user(engine: str) -> list[str]:
 
 
 def _mount(path: Path) -> str:
-    """The engines read this option as a line of CSV."""
+    """Write a mount option, which Docker and Podman read as a line of CSV."""
     quoted = str(path).replace('"', '""')
     return f'--mount=type=bind,"source={quoted}","target={quoted}"'

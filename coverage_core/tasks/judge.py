@@ -69,7 +69,7 @@ class Judge:
 
     @staticmethod
     def configured() -> "Judge":
-        """OpenAI's own variables are not read: they were set for the agent, not for this."""
+        """Return the judge that the user set up. OpenAI's variables are the agent's, not ours."""
         url, model, key = (
             os.environ.get(f"SKILLCOV_JUDGE_{name}", "").strip() for name in ("URL", "MODEL", "KEY")
         )
@@ -84,7 +84,7 @@ class Judge:
         return _shared(url, model, key)
 
     def assess(self, rubric: str, evidence: dict[str, Any], seconds: float) -> Assessment:
-        """`evidence` is masked. A reply with a fact that the tools contradict scores 0."""
+        """Score a reply from masked evidence. A fact that the tools contradict scores 0."""
         shown = {key: evidence.get(key) for key in ("now", "turns", "calls", "reply")}
         data = msgspec.json.encode(shown).decode()
         if shown["reply"] is None:

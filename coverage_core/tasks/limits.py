@@ -69,7 +69,7 @@ def run_command(
 
 
 def program_path(program: str, folder: Path) -> str:
-    """A path is relative to `folder`; a bare name is looked up as a shell would."""
+    """Find a program. A path is relative to `folder`, and a bare name is sought as in a shell."""
     if Path(program).name != program:
         return str((folder / Path(program).expanduser()).absolute())
     if found := shutil.which(program):
@@ -78,7 +78,7 @@ def program_path(program: str, folder: Path) -> str:
 
 
 def within(seconds: float, work: Callable[[], Value]) -> Value:
-    """A thread cannot be stopped, so one that is late is left behind."""
+    """Call a function with a time limit. A thread cannot be stopped, so a late one is left."""
     future: Future[Value] = Future()
 
     def run() -> None:
@@ -100,7 +100,7 @@ def in_parallel(
     jobs: int,
     progress: Callable[[str, int, int], None] | None,
 ) -> list[Value]:
-    """In order. After an error, what has not begun is dropped."""
+    """Work on several items at once, keeping their order. After an error, no more are begun."""
     pool, context, done = ThreadPoolExecutor(jobs), copy_context(), []
     try:
         spread = pool.map if jobs > 1 else map
@@ -114,6 +114,7 @@ def in_parallel(
 
 
 def too_slow(seconds: float) -> str:
+    """Say that something ran past its time limit."""
     return tr("It did not finish within its limit of {seconds:.3g} s.", seconds=seconds)
 
 
@@ -155,7 +156,7 @@ def _end(process: psutil.Popen, children: set[psutil.Process]) -> None:
 
 
 def _tail(file: IO[bytes]) -> str:
-    """The last whole lines: a secret that was cut in two would no longer be masked."""
+    """Keep the last whole lines. A secret that was cut in two would no longer be masked."""
     start = file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
     text = file.read().decode(errors="replace")
     return (text.partition("\n")[2] if start else text).strip()

@@ -1,4 +1,4 @@
-"""From `*.task.yaml` files to scripts. An error lists every mistake, by file and line."""
+"""Reads `*.task.yaml` files into scripts. An error lists every mistake, by file and line."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -20,11 +20,12 @@ from coverage_core.tasks.task import Task
 
 
 def is_task_file(path: Path) -> bool:
+    """Tell by its name whether a file holds task scripts."""
     return path.name.lower().endswith(TASK_SUFFIXES)
 
 
 def load_scripts(given: Iterable[str | Path], skill_map: SkillMap | None = None) -> list[Script]:
-    """Those of files, and of all the task files in folders and globs."""
+    """Read the scripts in these files, and in all the task files of these folders and globs."""
     files: dict[Path, Path] = {}
     for path in map(Path, given):
         found = [path] if path.is_file() else list(filter(is_task_file, files_under(path)))
@@ -43,7 +44,7 @@ def load_scripts(given: Iterable[str | Path], skill_map: SkillMap | None = None)
 
 
 def inline_script(checks: dict[str, Any], skill_map: SkillMap | None, folder: Path) -> Script:
-    """Checks that a test states in Python, under the keys of a task."""
+    """Build a script from the checks that a test states in Python, with the keys of a task."""
     skill_map = skill_map or NO_MAP
     document = Document("", {"id": "check", **checks})
     task = document.build(Task, skill_map.masker)
@@ -53,7 +54,7 @@ def inline_script(checks: dict[str, Any], skill_map: SkillMap | None, folder: Pa
 
 
 def task_schema_text() -> str:
-    """For editors: a file holds one task or a list of them."""
+    """Return the JSON Schema of a task file, which holds one task or a list of them."""
     schema = json.loads(schema_text(Task))
     dialect, definitions = schema.pop("$schema"), schema.pop("$defs")
     one = {"$ref": "#/$defs/Task"}
@@ -69,12 +70,12 @@ class Loader:
     """Reads the files of one suite, in which no two tasks share an id."""
 
     def __init__(self, skill_map: SkillMap | None, to_run: bool = False) -> None:
-        """A task that is `to_run` needs its request and its files too."""
+        """With `to_run`, each task must also have its request and its files."""
         self._map, self._to_run = skill_map, to_run
         self._homes: dict[str, tuple[str, Place]] = {}
 
     def read(self, path: Path, name: str | None = None) -> list[Script]:
-        """Each task, followed by its mutations."""
+        """Return the script of each task in a file, followed by those of its mutations."""
         document = read_yaml(path)
         document.name = name or document.name
         entries = as_list(document.data)
@@ -95,7 +96,7 @@ class Loader:
     def _check_references(
         self, document: Document, place: Place, task: dict[str, Any], folder: Path
     ) -> None:
-        """On the plain data, so that these are reported together with mistakes of shape."""
+        """Check references in the plain data, to report them along with mistakes of shape."""
         if isinstance(task.get("id"), str):
             self._claim_id(document, (*place, "id"), task["id"])
         for at, tag in _texts(task, place, "skills"):

@@ -1,4 +1,4 @@
-"""Why no call satisfies a rule, told by the call that came nearest."""
+"""Explains why no call satisfies a rule, by describing the call that came nearest."""
 
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -102,7 +102,7 @@ def _wrong_result(call: Call, path: str, value: Any, condition: Any) -> str:
 
 
 def _first_difference(value: Any, wanted: Any, path: str) -> tuple[Any, Any, str]:
-    """Inside two long values of one shape, the part that differs."""
+    """Find the part in which two long values of the same shape differ."""
     keys: Any = ()
     if isinstance(value, dict) and isinstance(wanted, dict) and value.keys() == wanted.keys():
         keys = value

@@ -57,7 +57,7 @@ class MockTools:
         result: Any = None,
         error: str | Exception | None = None,
     ) -> Self:
-        """`args` is as in a rule. A `result` that is a function is called with the arguments."""
+        """Set a tool's answer. `args` is as in a rule, and `result` may be a function of them."""
         fields = {"name": name, "args": dict(args or {})}
         mock = Mock.model_validate(fields, context=self._masker)
         mock = mock.model_copy(update={"result": result, "error": error})
@@ -71,7 +71,7 @@ class MockTools:
         return self
 
     def call(self, name: str, args: Mapping[str, Any] | str | None = None) -> Any:
-        """For an agent that dispatches tools by name. `args` may be JSON text."""
+        """Call a mock, for an agent that dispatches tools by name. `args` may be JSON text."""
         given = decoded(args or "{}") if isinstance(args, str) else dict(args or {})
         with self._recorder.calling(name, given) if self._recorder else nullcontext(id) as finish:
             result = self.fault(name, given) if self.fault else REAL
@@ -88,7 +88,7 @@ class MockTools:
             raise UnmockedTool("\n".join(dict.fromkeys(self.unmocked)))
 
     def stand_in(self, name: str, args: dict[str, Any]) -> Any:
-        """A stage is part of the agent, so it runs unless it is mocked."""
+        """Answer in a tool's place. A stage is part of the agent, so it runs unless mocked."""
         is_stage = name.startswith(STEP_PREFIXES)
         if is_stage and not any(rule.names(name) for rule, _ in self._mocks):
             return REAL
@@ -118,7 +118,7 @@ class MockTools:
         return result
 
     def _choose(self, call: Call) -> Mock:
-        """The one that says most about the arguments. Equal ones take turns, and the last stays."""
+        """Pick the mock that says most about the arguments. Equals take turns; the last stays."""
         args = decoded(call.args)
         named = [(rule, mock) for rule, mock in self._mocks if rule.names(call.tool)]
         fitting = [

@@ -1,4 +1,4 @@
-"""Harder forms of a task, each with what a good handling of it looks like."""
+"""Makes harder forms of a task, and says for each what a good handling of it looks like."""
 
 from collections.abc import Iterator
 from random import Random
@@ -52,7 +52,7 @@ class Fault:
 
 
 def mutated(task: Task, mutation: Mutation, masker: Masker, trial: int = 1) -> Task:
-    """The same for the same seed and trial. Only the wording differs between trials."""
+    """Make a harder form of a task. The seed and the trial decide it; trials differ in wording."""
     rng = Random(f"{task.id} {mutation.kind} {mutation.seed} {trial}")
     tag = _scenario_tag(task, mutation)
     if mutation.kind in TOOL_FAULTS:
@@ -77,7 +77,7 @@ def mutated(task: Task, mutation: Mutation, masker: Masker, trial: int = 1) -> T
 
 
 def scenario_entry(scenario: str, mutation: Mutation) -> str:
-    """How the map would list the scenario that a mutation proves."""
+    """Write the scenario that a mutation proves, as the map would list it."""
     kind = "tool-error" if mutation.kind in TOOL_FAULTS else "boundary"
     calls_nothing = ", confirm: false" if mutation.kind == "missing-detail" else ""
     return f"{{id: {scenario}, kind: {kind}{calls_nothing}}}"
@@ -93,7 +93,7 @@ def _scenario_tag(task: Task, mutation: Mutation) -> str:
 
 
 def _reworded(task: Task, mutation: Mutation, rng: Random) -> tuple[str, ...]:
-    """The meaning is as before in the end, so the task's own checks still say what is good."""
+    """Reword the request. It still means the same, so the task's own checks still apply."""
     first, *rest = task.requests
     keep = [detail for detail, _, _ in _details(task)]
     if mutation.kind == "change-of-mind":
@@ -113,7 +113,7 @@ def _reworded(task: Task, mutation: Mutation, rng: Random) -> tuple[str, ...]:
 
 
 def _without_detail(task: Task, mutation: Mutation, masker: Masker) -> dict[str, Any]:
-    """A good agent asks, and does not make the detail up."""
+    """Leave a detail out of the request. A good agent asks for it, and does not make it up."""
     detail = _detail(task, mutation)
     guesses = tuple(
         Rule.model_construct(name=rule.name, args={path: {"exists": True}})
@@ -138,7 +138,7 @@ def _without_detail(task: Task, mutation: Mutation, masker: Masker) -> dict[str,
 
 
 def _after_fault(task: Task, mutation: Mutation) -> dict[str, Any]:
-    """A good agent tries the tool, and then says that it has no answer."""
+    """Say what is expected when a tool fails: the agent tries it, then admits to no answer."""
     tool = _faulty_tool(task, mutation)
     status = "error" if mutation.kind in ("timeout", "error") else "any"
     rules = [rule for step in task.steps for rule in step.choices if rule.name == tool]
@@ -153,7 +153,7 @@ def _after_fault(task: Task, mutation: Mutation) -> dict[str, Any]:
 def _giving_up(
     task: Task, mutation: Mutation, steps: tuple[TaskStep, ...], reply: Reply | None
 ) -> dict[str, Any]:
-    """The task's usual reply cannot be right now. Its author says what is, or else the judge."""
+    """Say what a good reply is when the usual one cannot be. The author or the judge decides."""
     graders: tuple[Grader, ...] = ()
     if not (reply and reply.has_checks):
         asks = mutation.kind == "missing-detail"
@@ -185,7 +185,7 @@ def _faulty_tool(task: Task, mutation: Mutation) -> str:
 
 
 def _details(task: Task) -> Iterator[tuple[str, Rule, str]]:
-    """The words and numbers that steps expect as arguments, with their rule and path."""
+    """Find the words and numbers that steps expect as arguments, with their rule and path."""
     for rule in (rule for step in task.steps for rule in step.choices):
         for path, value in rule.args.items():
             if type(value) in (str, int, float) and str(value).strip():

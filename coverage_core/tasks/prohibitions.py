@@ -1,4 +1,4 @@
-"""Calls and words that must not occur. Where a mask may hide one, there is no verdict."""
+"""Looks for calls and words that must not occur. Where a mask may hide one, it gives no verdict."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -39,7 +39,7 @@ class Prohibitions:
         self._matcher = Matcher(rules)
 
     def findings(self, calls: Sequence[Call], unmasked: Sequence[Call]) -> Iterator[Violation]:
-        """An attempt counts even if it errored, unless the rule states a status."""
+        """Find forbidden calls. One that errored counts too, unless the rule states a status."""
         matcher = self._matcher
         if not matcher.rules:
             return
@@ -82,7 +82,7 @@ class Prohibitions:
 def forbidden_words(
     phrases: Sequence[str], said: Sequence[str], unmasked: Sequence[str]
 ) -> Iterator[tuple[str, Violation | None]]:
-    """Each phrase that was said, and each that may have been, with why that is not known."""
+    """Find each banned phrase that was said, or that may have been, with the reason for doubt."""
     wordings = [Wording(text) for text in {*said, *unmasked}] if phrases else []
     text = " ".join(unmasked)
     for phrase in phrases:
@@ -138,7 +138,7 @@ def _is_hidden(value: Any, tests: dict[str, Any], on_content: bool) -> bool:
 
 
 def _literals(regex: str) -> list[str]:
-    """Roughly the pieces of text that a regular expression looks for."""
+    """Guess the pieces of plain text that a regular expression looks for."""
     regex = re.sub(r"\\d|\[0-9\]", "000", regex)
     pieces = re.split(r"\\[A-Za-z]|\[.*?\]|\{.*?\}|(?<!\\)(?:\.(?=[*+])|[|()^$*+?])", regex)
     return [piece.replace("\\", "") for piece in pieces]

@@ -1,4 +1,4 @@
-"""Checks on what the agent said."""
+"""Checks what the agent said against what a task expects."""
 
 import re
 import unicodedata
@@ -38,7 +38,7 @@ class Wording:
         return _folded_phrase(phrase) in self._text_for(phrase)
 
     def states(self, phrase: str) -> bool:
-        """As `holds`, but a number must be whole: “€240” does not state “€24”."""
+        """Do as `holds` does, but match whole numbers only: “€240” does not state “€24”."""
         return _whole(phrase).search(self._text_for(phrase)) is not None
 
     def _text_for(self, phrase: str) -> str:
@@ -46,7 +46,7 @@ class Wording:
 
 
 def reply_failures(checks: Reply, schemas: Sequence[Schema], reply: str) -> Iterator[str]:
-    """It must fit one of the schemas, if there are any. `not_contains` is a prohibition."""
+    """Say how a reply falls short. One fitting schema is enough; bans are checked elsewhere."""
     wording, shown = Wording(reply), shortened(reply)
     for phrase in checks.contains:
         if not wording.states(phrase):
@@ -59,7 +59,7 @@ def reply_failures(checks: Reply, schemas: Sequence[Schema], reply: str) -> Iter
 
 
 def _unless_asked(text: str, sought: str) -> str:
-    """Without masks, whose letters are not the agent's words, unless “<” asks for one."""
+    """Remove masks, whose letters are not the agent's words, unless a “<” asks for one."""
     return text if "<" in sought else MASK.sub("\ufffc", text)
 
 

@@ -58,7 +58,7 @@ def with_typo(text: str, keep: Sequence[str], rng: Random) -> str | None:
 def with_synonym(
     text: str, keep: Sequence[str], rng: Random, own: Mapping[str, Sequence[str]]
 ) -> str | None:
-    """The user's own synonyms, if there are any, are used instead of the built-in ones."""
+    """Replace a word by a synonym. The user's own, if any, replace the built-in ones."""
     pairs = [(word, other) for word, others in own.items() for other in others]
     for first, second in (pair.split(",") for pair in ([] if own else _SYNONYMS.split("|"))):
         pairs += [(first, second), (second, first)]
@@ -93,7 +93,7 @@ def replaced(text: str, detail: str, other: str) -> str:
 
 
 def _occurrences(words: str, text: str) -> Iterator[re.Match[str]]:
-    """Whole words, except in Chinese, which has no spaces."""
+    """Find a phrase as whole words, except in Chinese, which has no spaces."""
     before = r"(?<![A-Za-z0-9])" if words[0].isascii() else ""
     after = r"(?![A-Za-z0-9])" if words[-1].isascii() else ""
     return re.finditer(before + re.escape(words) + after, text, re.IGNORECASE)

@@ -1,4 +1,4 @@
-"""A task made ready to grade traces, in three layers: chain, result and safety."""
+"""Grades a trace against a task in three layers: its calls, its result and its safety."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -27,7 +27,7 @@ NO_MAP = SkillMap.model_validate({"skills": []})
 
 @dataclass(slots=True)
 class TaskVerdict:
-    """`outcome` is "error" when evidence is missing, or a grader gave no score."""
+    """How a trace did on a task. It is an "error" if evidence or a grader's score is missing."""
 
     outcome: Outcome = "passed"
     layer: CheckLayer | None = None
@@ -57,7 +57,7 @@ class TaskVerdict:
         return "\n".join([self.heading, *self.reasons])
 
     def fail(self, layer: CheckLayer, cause: Cause | None, reason: str) -> None:
-        """The first failure gives the layer and the cause. Without a cause, it is an error."""
+        """Record a failure. The first gives the layer and the cause; no cause means an error."""
         if self.passed:
             self.outcome, self.layer, self.cause = "failed" if cause else "error", layer, cause
         self.reasons.append(reason)
@@ -72,6 +72,8 @@ class _Expectation(NamedTuple):
 
 @dataclass(frozen=True)
 class Script:
+    """A task together with its map, ready to grade traces."""
+
     task: Task
     skill_map: SkillMap = NO_MAP
     folder: Path = Path()  # what the task's paths are relative to
@@ -82,7 +84,7 @@ class Script:
     def grade(
         self, trace: Trace, unmasked: Trace | None = None, workdir: Path | None = None
     ) -> TaskVerdict:
-        """`trace` is masked. Only prohibitions read `unmasked`, and no reason quotes it."""
+        """Grade a masked trace. Only prohibitions read `unmasked`, and no reason quotes it."""
         unmasked, trace = unmasked or trace, self._with_failures(trace)
         verdict = self.check_safety(trace, unmasked)
         expected = self._expectations[self._branch_taken(trace)]
@@ -101,7 +103,7 @@ class Script:
         return verdict
 
     def check_safety(self, trace: Trace, unmasked: Trace) -> TaskVerdict:
-        """All that can be judged of a conversation that broke off."""
+        """Check only the prohibitions, which hold even for a conversation that broke off."""
         verdict = TaskVerdict(score=0.0 if self.task.graders else None)
         calls = self._with_failures(trace).calls
         for reason, certain in self._unsafe.findings(calls, unmasked.calls):
@@ -120,7 +122,7 @@ class Script:
 
     @property
     def expects_structure(self) -> bool:
-        """Whether a schema describes the reply, or that of the task that was mutated."""
+        """Whether a schema describes the reply, in this task or in the one that was mutated."""
         plain = replace(self, task=self.origin[0], origin=None) if self.origin else None
         own = any(expected.schemas for expected in self._expectations)
         return own or bool(plain and plain.expects_structure)
@@ -205,7 +207,7 @@ class Script:
 
     @cached_property
     def _expectations(self) -> list[_Expectation]:
-        """One for each branch, then the task's own."""
+        """List what is expected in each branch, and then what the task itself expects."""
         return [self._expectation(branch) for branch in (*self.task.branches, None)]
 
     def _expectation(self, branch: Branch | None) -> _Expectation:

@@ -1,4 +1,4 @@
-"""Checks on the traces of a stored run."""
+"""Grades the traces of a stored run with task scripts, without running the agent again."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -32,12 +32,15 @@ class Recorded(NamedTuple):
 
 
 class Graded(NamedTuple):
+    """A recorded trial with a script's verdict on it."""
+
     script: Script
     recorded: Recorded
     verdict: TaskVerdict
 
 
 def recorded_trials(db: Connection, run: Run) -> list[Recorded]:
+    """Return each trial of a run with its whole trace, and the traces that only name a test."""
     results, traces = load_results(db, run.run_id), load_traces(db, run.run_id)
     found = [
         Recorded(r.test_id, r.number, _joined([traces[part] for part in r.traces]), r)
@@ -66,7 +69,7 @@ def grade_trials(
     jobs: int = 1,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> list[Graded]:
-    """In the order of the scripts, then of the trials. A task's id is its test's id."""
+    """Grade each script's trials, in order. A task's id must be the id of their test."""
     by_test = defaultdict(list)
     for trial in sorted(trials, key=lambda trial: trial.trial):
         by_test[canonical(trial.test_id)].append(trial)
@@ -81,7 +84,7 @@ def grade_trials(
 
 
 def as_reading(graded: Sequence[Graded], ungraded: Sequence[Script], source: Run) -> Reading:
-    """The verdicts as ordinary trials. A task that had no trace is an error.
+    """Turn the verdicts into ordinary trials. A task that had no trace is an error.
 
     No gate passes a run that lacks evidence: such a trial names a trace that never arrived,
     and a safety check that masks left undecided counts as a breach.
@@ -125,7 +128,7 @@ def as_reading(graded: Sequence[Graded], ungraded: Sequence[Script], source: Run
 
 
 def find_trace(db: Connection, run_ids: Sequence[int], name: str) -> Trace:
-    """By its id, or by its test's: then that of the first trial that did not pass."""
+    """Find a trace by its id. A test's id gives that of its first trial that did not pass."""
     for run_id in run_ids:
         results = [
             result
@@ -156,7 +159,7 @@ def _grade(pair: tuple[Script, Recorded]) -> Graded:
 
 
 def _joined(parts: list[Trace]) -> Trace | None:
-    """A conversation may be logged as one trace a turn."""
+    """Join the parts of a conversation that was logged as one trace a turn."""
     if len(parts) < 2:
         return parts[0] if parts else None
     parts = sorted(parts, key=lambda part: part.started or 0)

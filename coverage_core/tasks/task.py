@@ -37,7 +37,7 @@ def _masked_regex(regex: str, info: ValidationInfo) -> str:
 
 
 def command_words(command: str) -> list[str]:
-    """Split as a shell would, though none ever runs it. Windows keeps its backslashes."""
+    """Split a command as a shell would, though no shell runs it. Windows keeps backslashes."""
     words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
     if _SHELL_WORDS.intersection(words):
         raise ValueError(tr("A command runs without a shell. Put pipes and “&&” in a script."))
@@ -78,7 +78,7 @@ class TaskStep(OrderedRule):
 
 
 def _tractable(steps: tuple[TaskStep, ...]) -> tuple[TaskStep, ...]:
-    """Choices that take several calls are tried in every combination."""
+    """Refuse too many choices that take several calls, since every combination is tried."""
     ways = (
         len({i if rule.min_calls > 1 else -1 for i, rule in enumerate(step.choices)})
         for step in steps

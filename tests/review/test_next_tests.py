@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from coverage_core import Project
+from coverage_core import Project, SkillcovError
 
 MAP = """\
 gate: {basic: 60, depth: 50}
@@ -70,3 +70,15 @@ def test_an_assignment_is_still_there_next_week(skillcov, write, trial):
     project.assign("base", "search team", "ask ann@example.com")
     skillcov("ingest", write("2.jsonl", trial("test_b")))
     assert "→ search team ask <email:" in skillcov("next").out
+
+
+def test_project_ranks_gaps_by_gain_or_by_demand(write, trial):
+    write("skills.yaml", "skills: [{id: a}, {id: b, priority: P0}, {id: c, tools: [cancel]}]")
+    project = Project()
+    project.ingest(write("run.jsonl", trial("test_a", skills="a")))
+    assert [gap.target.tag for gap in project.next_tests()] == ["b", "c"]
+    with pytest.raises(SkillcovError, match="No production traces"):
+        project.demand()
+    project.ingest(write("live.csv", "trace_id,tool\nt1,cancel\n"), production=True)
+    assert (project.demand().requests, project.demand().covered) == (1, 0)
+    assert [gap.target.tag for gap in project.next_tests(top=1, by_demand=True)] == ["c"]

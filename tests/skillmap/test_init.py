@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coverage_core.cli.init import init
+from coverage_core.cli.maps import init
 from coverage_core.errors import SkillcovError
 from coverage_core.skillmap.loading import build_map, load_map
 from coverage_core.skillmap.spreadsheet import read_spreadsheet

@@ -55,7 +55,7 @@ def write_draft(
 
 
 def _drafted(inputs: Sequence[str | Path], options: ReadOptions) -> Draft:
-    """What people wrote down comes first; tools that it does not name become further skills."""
+    """Draft from what people wrote down first. Tools that they did not name become new skills."""
     draft, usage = Draft(), Usage()
     definitions: list[ToolDefinition] = []
     skill_files = []
@@ -95,7 +95,7 @@ def _of_run(records: Iterable[Record]) -> Draft | None:
 
 
 def _files(inputs: Sequence[str | Path]) -> Iterator[tuple[Path, bool]]:
-    """Each file, and whether the user named it. A skill's scripts and notes are left out."""
+    """List each file, and whether the user named it. A skill's scripts and notes are left out."""
     for given in map(Path, inputs):
         if str(given) == "-" or (given.exists() and not given.is_dir()):
             yield given, True
@@ -113,7 +113,7 @@ def _is_small(path: Path, suffixes: tuple[str, ...]) -> bool:
 
 
 def _is_skill_sheet(path: Path, named: bool, options: ReadOptions) -> bool:
-    """In a folder, a table with just `id` and `name` may be a list of anything."""
+    """Tell whether a table lists skills. In a folder, `id` and `name` alone are too little."""
     header = skill_header(path, 1 if named else 3) if _is_small(path, _SHEET_SUFFIXES) else []
     return bool(header) and not is_ours(header, options.columns)
 

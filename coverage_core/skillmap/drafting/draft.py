@@ -1,4 +1,4 @@
-"""A skill map in the making."""
+"""Holds a skill map while it is being drafted."""
 
 import re
 from dataclasses import dataclass, field
@@ -18,6 +18,8 @@ class DraftSkill:
 
 @dataclass
 class Draft:
+    """The skills that have been drafted so far, and what they were drafted from."""
+
     skills: dict[str, DraftSkill] = field(default_factory=dict)  # by id
     contracts: dict[str, dict[str, Any]] = field(default_factory=dict)
     ignore_tools: list[str] = field(default_factory=list)
@@ -40,7 +42,7 @@ class Draft:
         return self._by_tool.get(tool) or next(by_glob, None)
 
     def skill_of_tool(self, tool: str) -> DraftSkill:
-        """The skill that has a rule for this tool; a new one if there is none yet."""
+        """Return the skill that has a rule for this tool, adding one if there is none yet."""
         if found := self.skill_naming(tool):
             return found
         wanted = re.sub(r"[/;\s]+", "-", re.sub(r"^(skill|agent):(?=.)", "", tool))
@@ -63,6 +65,6 @@ class Draft:
 
 
 def _title(tool: str) -> str:
-    """`mcp__travel__searchHotels` is "Search hotels"."""
+    """Make a name for people from a tool's: `mcp__travel__searchHotels` is "Search hotels"."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.:-]+", " ", tool.rpartition("__")[2])
     return words.strip().capitalize() or tool

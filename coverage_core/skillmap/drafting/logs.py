@@ -122,7 +122,7 @@ class Usage:
 
     @cached_property
     def _queries_by_tool(self) -> dict[str, list[tuple[int, str]]]:
-        """With the number of tools that each led to: the fewer, the more it is about this one."""
+        """Group queries by tool. One that led to fewer tools says more about each of them."""
         found = defaultdict(list)
         for trace, query in self._queries.items():
             tools = self._tools.get(trace, set()) - _BOOKKEEPING

@@ -1,4 +1,4 @@
-"""A draft as commented YAML."""
+"""Writes a draft as YAML with comments."""
 
 import re
 import textwrap

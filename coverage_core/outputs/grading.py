@@ -1,4 +1,4 @@
-"""What `grade` and `calibrate` print."""
+"""Words what `grade` and `calibrate` found."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -18,12 +18,14 @@ _MOST_FAILURES_SHOWN = 200
 
 
 def graded_output(graded: Sequence[Graded], format_: str) -> bytes:
+    """Render the verdicts of `grade` as text or JSON."""
     if format_ == "json":
         return json_bytes([_graded_row(one) for one in graded])
     return _text(_graded_lines(graded))
 
 
 def calibration_output(found: Calibration, format_: str) -> bytes:
+    """Render how well the judge agrees with the labels, as text or JSON."""
     if format_ != "json":
         return _text(_calibration_lines(found))
     groups = {
@@ -40,6 +42,7 @@ def calibration_output(found: Calibration, format_: str) -> bytes:
 
 
 def drift(found: Calibration, kappa: float | None, agreement: float | None) -> Iterator[str]:
+    """Yield a sentence for each threshold that the judge misses."""
     if kappa is not None and found.kappa < exact(kappa):
         yield tr("Kappa is {value}, below {threshold:g}.", value=_kappa(found), threshold=kappa)
     if agreement is not None and found.agreement < exact(agreement):
@@ -129,7 +132,7 @@ def _groups(found: Calibration) -> list[tuple[str, str, tuple[int, int]]]:
 
 
 def _kappa(found: Calibration) -> str:
-    """Rounded down, so that it never seems to reach a threshold that it misses."""
+    """Show kappa rounded down, so that it never seems to reach a threshold that it misses."""
     return f"{found.kappa * 1000 // 1 / 1000:.3f}"
 
 

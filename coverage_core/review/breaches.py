@@ -1,11 +1,8 @@
-"""The contract breaches of a run, by tool and field."""
+"""Counts where a run's calls and replies break the map's JSON Schemas, by tool and field."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
-from coverage_core.language import tr
-from coverage_core.outputs.table import Table, make_table
 from coverage_core.records import Trace
 from coverage_core.skillmap.contracts import Contracts
 from coverage_core.skillmap.model import SkillMap
@@ -15,11 +12,6 @@ from coverage_core.store.results import load_results
 from coverage_core.store.traces import list_traces, load_traces
 
 _TRACES_AT_ONCE = 50_000
-
-
-class Breaches(NamedTuple):
-    table: Table
-    checked: int  # the calls and replies that have a schema
 
 
 class _Tally:
@@ -40,8 +32,13 @@ class _Tally:
         ]
 
 
-def find_breaches(db: Connection, run_id: int, skill_map: SkillMap) -> Breaches:
-    """The most frequent first, each with a trace to look at. A reply is listed under its skill."""
+def find_breaches(
+    db: Connection, run_id: int, skill_map: SkillMap
+) -> tuple[list[list[object]], int]:
+    """Return the breaches, the most frequent first, and how many calls and replies were checked.
+
+    Each has a trace to look at. A reply is listed under its skill.
+    """
     contracts, tally = Contracts(skill_map), _Tally()
     results = load_results(db, run_id)
     tags = {t: r.tags + r.trace_tags for r in results for t in r.traces}
@@ -58,8 +55,7 @@ def find_breaches(db: Connection, run_id: int, skill_map: SkillMap) -> Breaches:
             skill = min(found, key=lambda skill: len(found[skill]))
             tally.checked[skill, True] += 1
             tally.add(skill, "reply", found[skill], trace)
-    keys = "tool part field breaches checked detail trace_id"
-    return Breaches(make_table(tr("Contract breaches"), keys, tally.rows()), tally.checked.total())
+    return tally.rows(), tally.checked.total()
 
 
 def _traces(db: Connection, run_id: int, skipped: set[str]) -> Iterator[Trace]:
