@@ -83,7 +83,8 @@ def _part_of(skill_map: SkillMap, ids: set[str]) -> SkillMap:
     rules = _rules(skill for skill in skill_map.active if skill.id in ids)
     skills = tuple(s for s in skill_map.active if s.id in ids or _rules([s]) & rules)
     settings = {key: getattr(skill_map, key) for key in skill_map.model_fields_set}
-    return SkillMap.model_construct(**settings | {"skills": skills, "paths": paths})
+    settings.update(skills=skills, paths=paths)
+    return SkillMap.model_construct(**settings)
 
 
 def _rules(skills: Iterable[Skill]) -> set[str]:
