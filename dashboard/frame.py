@@ -15,7 +15,7 @@ from dashboard.widgets import controls
 from dashboard.widgets.markup import link, notice, show, tag
 
 _HERE = Path(__file__).parent
-_WITHOUT_A_RUN = ("data", "candidates")
+_WITHOUT_A_RUN = ("data", "demand", "candidates")
 
 
 def pages() -> dict[str, tuple[str, str]]:

@@ -14,6 +14,7 @@ from coverage_core.api.results import Demand, Diff, Meeting, Report, pick_run
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from dashboard import address
+from dashboard.widgets.progress import work_progress
 
 Value = TypeVar("Value")
 
@@ -57,8 +58,14 @@ class View:
         return self.remembered(("meeting", self.run.run_id), lambda: self.project.meeting(self.run))
 
     def demand(self) -> Demand:
-        with st.spinner(tr("Reading production traces…")):
-            return self.meeting.required_demand()
+        """Return the demand against the chosen run or, before any is stored, against no tests."""
+
+        def measure() -> Demand:
+            with work_progress() as progress:
+                found = self.project.demand_for(self.report if self.runs else None, progress)
+            return found or self.project.demand()  # which says that no traffic is stored
+
+        return self.remembered(("demand", self.run.run_id if self.runs else None), measure)
 
     def diff(self, old: Run, new: Run) -> Diff:
         return self.remembered(

@@ -6,7 +6,6 @@ database. `results` and `display` gather what the dashboard needs to draw their 
 
 from coverage_core.api.base import Progress
 from coverage_core.api.collecting import Collecting
-from coverage_core.api.discovery import Discovering
 from coverage_core.api.maps import MapKeeping, NewMap
 from coverage_core.api.reviews import Reviewing
 from coverage_core.api.sharing import Sharing
@@ -33,7 +32,6 @@ __all__ = [
 
 class Project(
     Collecting,
-    Discovering,
     MapKeeping,
     Reviewing,
     Sharing,

@@ -1,6 +1,7 @@
 """The wording, colours, tables and file formats in which pages show results."""
 
 from coverage_core.coverage.figures import figure_text, percent_text, points_text
+from coverage_core.outputs import candidates as candidate_wording
 from coverage_core.outputs import phrases, wording
 from coverage_core.outputs.exports import render_demand, render_diff, render_report, render_table
 from coverage_core.outputs.ingests import file_lines, note_lines, outcome_lines
@@ -12,6 +13,7 @@ from coverage_core.outputs.phrases import (
 )
 from coverage_core.outputs.report_tables import paths_table
 from coverage_core.outputs.review_tables import (
+    demand_table,
     figure_changes_table,
     map_edits_table,
     runs_table,
@@ -39,8 +41,10 @@ __all__ = [
     "Percent",
     "StateCell",
     "Table",
+    "candidate_wording",
     "cause_name",
     "certainty_text",
+    "demand_table",
     "figure_change_text",
     "figure_changes_table",
     "figure_text",

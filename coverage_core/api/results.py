@@ -15,6 +15,8 @@ from coverage_core.coverage.report import (
     TestEvidence,
     TestTotals,
 )
+from coverage_core.discovery.candidates import EXAMPLES, Candidate, Discovery, Mode, Sorting
+from coverage_core.discovery.decisions import fate_of, summarise
 from coverage_core.records import Call, Trace
 from coverage_core.review.causes import ChangeCause
 from coverage_core.review.demand import Demand, Period, SkillDemand
@@ -50,17 +52,20 @@ from coverage_core.tasks.regression import task_from_trace
 __all__ = [
     "AT_RISK",
     "CAUSES",
+    "EXAMPLES",
     "FIGURES",
     "GAPS",
     "MOST_CASES",
     "RATES",
     "STATES",
     "Call",
+    "Candidate",
     "Case",
     "ChangeCause",
     "Demand",
     "Diff",
     "Difference",
+    "Discovery",
     "FigureChange",
     "Gap",
     "GapAssignment",
@@ -68,6 +73,7 @@ __all__ = [
     "Meeting",
     "Metric",
     "Metrics",
+    "Mode",
     "NextTests",
     "Period",
     "Point",
@@ -76,6 +82,7 @@ __all__ = [
     "Skill",
     "SkillDemand",
     "SkillReport",
+    "Sorting",
     "State",
     "TargetChange",
     "TargetReport",
@@ -83,6 +90,7 @@ __all__ = [
     "TestTotals",
     "Trace",
     "branch_of",
+    "fate_of",
     "filter_skills",
     "first_difference",
     "gaps_first",
@@ -101,6 +109,7 @@ __all__ = [
     "shown_ks",
     "state_counts",
     "state_histories",
+    "summarise",
     "task_from_trace",
     "telling_tests",
     "telling_trial",

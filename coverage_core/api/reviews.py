@@ -5,7 +5,6 @@ from pathlib import Path
 from msgspec import convert
 
 from coverage_core.api.demand import MeasuringDemand
-from coverage_core.api.reports import Reporting
 from coverage_core.review.demand import Demand
 from coverage_core.review.meeting import GapAssignment, Meeting
 from coverage_core.review.next_tests import Gap
@@ -15,7 +14,7 @@ from coverage_core.store.runs import Run
 _ASSIGNMENTS = "gaps"
 
 
-class Reviewing(Reporting, MeasuringDemand):
+class Reviewing(MeasuringDemand):
     """Says what to test next, and keeps track of who will."""
 
     def meeting(
@@ -29,7 +28,9 @@ class Reviewing(Reporting, MeasuringDemand):
         return Meeting(self, self.run(run), baseline, layer, since)
 
     def demand(self, run: str | Run | None = None) -> Demand:
-        """Return what production asks for, and how much of that the run's tests prove."""
+        """Return what production asks for, and how much of that the run's tests prove, if any."""
+        if run is None and not self.runs() and (demand := self.demand_for(None)):
+            return demand
         return self.meeting(run).required_demand()
 
     def next_tests(

@@ -33,25 +33,17 @@ def discover(
     """Find skills that users ask for and the map lacks, in FILES or in stored production traces."""
     from coverage_core.api import Project
     from coverage_core.discovery.candidates import QueryFate
-    from coverage_core.discovery.decisions import remember
-    from coverage_core.discovery.finding import SkillSearch
-    from coverage_core.discovery.requests import stored_traffic, traffic_in_files
     from coverage_core.outputs import candidates
     from coverage_core.outputs.escaping import csv_bytes
     from coverage_core.outputs.exports import json_bytes
 
     protect_inputs(assignments, map_path, db, files)
-    project = Project(map_path, db)
     with progress_bar() as progress:
-        if files:
-            traffic = traffic_in_files(project, files, options.pairs(column), skip_bad, progress)
-        else:
-            traffic = stored_traffic(project)
-        finding = SkillSearch(project, traffic, model, progress)
-    discovery = finding.discovery
-    remember(project.store, discovery)
+        discovery, fates = Project(map_path, db).discover_rows(
+            files or (), model, options.pairs(column), skip_bad, progress
+        )
     if assignments:
-        deliver(csv_bytes(QueryFate._fields, finding.assignments()), assignments)
+        deliver(csv_bytes(QueryFate._fields, fates()), assignments)
     if format_ == "text":
         say(candidates.discovery_text(discovery, top))
     elif format_ == "json":
@@ -59,7 +51,7 @@ def discover(
     else:
         deliver(candidates.candidates_csv(discovery), None)
         warn(candidates.model_line(discovery.model))
-    for line in (*traffic.notes, *discovery.warnings):
+    for line in discovery.warnings:
         warn(line)
 
 
@@ -72,6 +64,9 @@ def candidate(
     skill_id: Annotated[str | None, Option("--id", help="accept: the new skill's id.")] = None,
     name: Annotated[str | None, Option(help="accept: its name.")] = None,
     priority: Annotated[Literal["P0", "P1", "P2"], Option(help="accept: its priority.")] = "P1",
+    tool: Annotated[
+        list[str] | None, Option(metavar="NAME", help="accept: a tool that shows it. Repeatable.")
+    ] = None,
     into: Annotated[str | None, Option(metavar="SKILL", help="merge: the known skill.")] = None,
     scenario: Annotated[
         str | None, Option(metavar="ID", help="merge: as this new scenario, not as examples.")
@@ -82,25 +77,24 @@ def candidate(
 ) -> None:
     """Accept a candidate as a new skill, merge it into a known one, or dismiss it."""
     from coverage_core.api import Project
-    from coverage_core.discovery import decisions
 
     if (action == "merge") != bool(into) or (scenario and not into):
         raise BadParameter(tr("merge needs --into SKILL; nothing else takes --into or --scenario."))
     project = Project(map_path, db)
     if action == "restore":
-        decisions.restore(project.store, candidate_id)
+        project.restore_candidate(candidate_id)
         say(tr("“{id}” may be suggested again.", id=candidate_id))
         return
-    chosen = decisions.recall(project.store, candidate_id)
+    chosen = project.candidate(candidate_id)
     if action == "dismiss":
-        decisions.dismiss(project.store, chosen)
+        project.dismiss_candidate(chosen)
         say(tr("Dismissed “{name}”. Requests like these will not be suggested.", name=chosen.name))
         return
     if into:
-        row = decisions.merge(project, chosen, into, scenario)
+        row = project.merge_candidate(chosen, into, scenario)
         done = tr("Merged into “{id}” in {file}.", id=into, file=project.map_path)
     else:
-        row = decisions.accept(project, chosen, skill_id, name, priority)
+        row = project.accept_candidate(chosen, skill_id, name, priority, tool or ())
         done = tr(
             "Added the skill “{id}” to {file}.", id=skill_id or chosen.id, file=project.map_path
         )

@@ -60,8 +60,10 @@ def pull(
     from coverage_core.api import Project
     from coverage_core.outputs.sharing import pull_line, pull_warnings
 
+    project = Project(map_path, db)
     with progress_bar() as progress:
-        pulls = Project(map_path, db).pull(place, progress=progress)
+        pulls = project.pull(place, progress=progress)
+        project.refresh_traffic(progress)
     for pulled in pulls:
         if pulled.runs or pulled.ingests or not pulled.problem:
             say(pull_line(pulled))

@@ -38,8 +38,9 @@ def ingest(
     from coverage_core.api import Project
     from coverage_core.outputs.ingests import file_lines, note_lines, outcome_lines
 
+    project = Project(map_path, db)
     with progress_bar() as progress:
-        ingested = Project(map_path, db).ingest(
+        ingested = project.ingest(
             files,
             run=run,
             production=production,
@@ -55,6 +56,9 @@ def ingest(
         say(line)
     for line in note_lines(ingested):
         warn(line)
+    if production:
+        with progress_bar() as progress:
+            project.refresh_traffic(progress)
 
 
 def open_run(

@@ -2,15 +2,18 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from coverage_core.cli import options
-from coverage_core.cli.console import deliver, protect_inputs, say, warn
+from coverage_core.cli.console import deliver, progress_bar, protect_inputs, say, warn
 from coverage_core.cli.ingest import open_run
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
+
+if TYPE_CHECKING:
+    from coverage_core.api import Project
 
 Format = Annotated[
     Literal["text", "json", "csv", "markdown", "html", "xlsx"] | None,
@@ -110,6 +113,8 @@ def next_tests(
     from coverage_core.outputs.text import next_text
 
     project, stored = open_run(files, run, map_path, db)
+    if by == "demand":
+        _prepare_demand(project)
     meeting = project.meeting(stored)
     if format_ == "text":
         say(next_text(meeting, top, by == "demand"))
@@ -125,10 +130,21 @@ def demand(
     lang: options.Language = None,
 ) -> None:
     """Show what production asks for, and how much of that the tests prove."""
+    from coverage_core.api import Project
     from coverage_core.outputs.exports import render_demand
 
-    project, stored = open_run(None, run, map_path, db)
+    project, stored = Project(map_path, db), None
+    if run or project.runs() or not project.production_files():
+        project, stored = open_run(None, run, map_path, db)
+    _prepare_demand(project)
     deliver(render_demand(project.demand(stored), format_), None)
+
+
+def _prepare_demand(project: "Project") -> None:
+    with progress_bar() as progress:
+        failure = project.prepare_demand(progress)
+    if failure:
+        warn(failure)
 
 
 def _format(named: str | None, output: Path | None) -> str:

@@ -5,13 +5,15 @@ from typing import Any, cast
 import numpy as np
 from safetensors import safe_open
 
-from coverage_core.discovery.arrays import Array
+from coverage_core.discovery.models import Array
 
 _HEAD_SIZE = 32  # in all MiniLM models
 _WORDS = "embeddings.word_embeddings.weight"
 
 
 class Bert:
+    """Runs the weights in a safetensors file."""
+
     def __init__(self, path: str) -> None:
         self._file = cast(Any, safe_open(path, framework="numpy"))
         names = self._file.keys()
@@ -22,7 +24,7 @@ class Bert:
         self._layers = sum(name.endswith("query.bias") for name in names)
 
     def __call__(self, ids: Array) -> Array:
-        """The last layer's states, for texts of equal length."""
+        """Return the last layer's states, for texts of equal length."""
         used, places = np.unique(ids, return_inverse=True)
         words = np.vstack([self._words[word : word + 1] for word in used.tolist()])
         states = words[places.reshape(ids.shape)]
@@ -66,6 +68,13 @@ class Bert:
 
 
 def _gelu(x: Array) -> Array:
-    """The usual tanh approximation: erf would take longer than the rest of the model."""
-    result: Array = 0.5 * x * (1 + np.tanh(x * (0.7978846 + 0.0356774 * x * x)))
-    return result
+    """Use the usual tanh approximation, in place: erf would take longer than all the rest."""
+    factor = x * x
+    factor *= 0.0356774
+    factor += 0.7978846
+    factor *= x
+    np.tanh(factor, out=factor)
+    factor += 1
+    x *= factor
+    x *= 0.5
+    return x

@@ -1,48 +1,56 @@
 """What a conversation's tool calls say about the skill that it was opened for."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from functools import cache
+from typing import NamedTuple
 
-from coverage_core.coverage.targets import Targets
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.traces import CallSummary
 
 _EVERYWHERE = 1 / 3  # of the traces with calls
 
 
-def skills_used(
-    traces: Sequence[Sequence[CallSummary]], skill_map: SkillMap | None
-) -> list[str | None]:
-    """The rarest skill that each trace used, as the others are the steps on the way to it.
+class CallPattern(NamedTuple):
+    """All that matters here about the calls of a trace."""
 
-    None where the calls hint at a gap: a fallback, an unmapped tool that does not usually go with
-    that skill, or only steps that are taken everywhere, such as looking up the customer.
-    """
-    if skill_map is None:
-        return [None] * len(traces)
-    targets = Targets(skill_map)
-    is_fallback = cache(lambda tool: any(rule.names(tool) for rule in skill_map.fallback))
+    skills: frozenset[str]  # those whose own rules were tried
+    odd_tools: frozenset[str]  # those that are unmapped, or that mean giving up
 
-    def skills_in(calls: Sequence[CallSummary]) -> set[str]:
-        rules = targets.matcher.match(calls).tried.keys() & targets.owner_of.keys()
-        return {targets.owner_of[rule].tag.partition("/")[0] for rule in rules}
 
-    used = list(map(skills_in, traces))
-    uses = Counter(skill for skills in used for skill in skills)
-    rarest = [min(skills, key=lambda s: (uses[s], s), default=None) for skills in used]
-    ends, often = Counter(rarest), _EVERYWHERE * sum(map(bool, traces))
-    steps = {skill for skill in uses if uses[skill] >= often and 2 * ends[skill] < uses[skill]}
-    tools = [{call.tool for call in calls} for calls in traces]
-    together = Counter(
-        (s, tool) for s, called in zip(rarest, tools, strict=True) for tool in called
+def odd_tool_test(skill_map: SkillMap) -> Callable[[str], bool]:
+    """Return the test for `CallPattern.odd_tools`."""
+    return cache(
+        lambda tool: skill_map.is_unmapped(tool) or any(r.names(tool) for r in skill_map.fallback)
     )
 
-    def hints_at_gap(skill: str | None, tool: str) -> bool:
-        usual = skill and uses[skill] < often and 2 * together[skill, tool] > ends[skill]
-        return is_fallback(tool) or (skill_map.is_unmapped(tool) and not usual)
 
-    return [
-        None if skill in steps or any(hints_at_gap(skill, tool) for tool in called) else skill
-        for skill, called in zip(rarest, tools, strict=True)
-    ]
+def skills_shown(
+    traces: Mapping[CallPattern, int], skill_map: SkillMap
+) -> dict[CallPattern, str | None]:
+    """Find the rarest skill of each pattern, as the others are the steps on the way to it.
+
+    It is None where the calls hint at a gap: a fallback, an unmapped tool that does not usually go
+    with that skill, or only steps that are taken everywhere, such as looking up the customer.
+    """
+    uses: Counter[str] = Counter()
+    for pattern, count in traces.items():
+        uses.update(dict.fromkeys(pattern.skills, count))
+    rarest = {p: min(p.skills, key=lambda s: (uses[s], s), default=None) for p in traces}
+    ends: Counter[str | None] = Counter()
+    together: Counter[tuple[str | None, str]] = Counter()
+    for pattern, count in traces.items():
+        ends[rarest[pattern]] += count
+        together.update({(rarest[pattern], tool): count for tool in pattern.odd_tools})
+    often = _EVERYWHERE * sum(count for pattern, count in traces.items() if any(pattern))
+    steps = {skill for skill in uses if uses[skill] >= often and 2 * ends[skill] < uses[skill]}
+
+    def is_usual(skill: str | None, tool: str) -> bool:
+        belongs = skill and uses[skill] < often and 2 * together[skill, tool] > ends[skill]
+        return bool(belongs and skill_map.is_unmapped(tool))
+
+    return {
+        pattern: skill
+        if skill not in steps and all(is_usual(skill, tool) for tool in pattern.odd_tools)
+        else None
+        for pattern, skill in rarest.items()
+    }

@@ -1,23 +1,41 @@
-"""Ward's clustering, cut where the clusters stand apart best."""
+"""Links each text to those most like it, and clusters that graph by Ward's method."""
 
 import numpy as np
 from scipy import sparse
 from scipy.cluster.hierarchy import fcluster
+from scipy.special import entr
 from sklearn.cluster import ward_tree
 
-from coverage_core.discovery.arrays import Array, membership, unit
-from coverage_core.discovery.neighbours import Neighbours
+from coverage_core.discovery.models import Array
+from coverage_core.discovery.space import Sparse, membership, unit
 
+_ROWS_AT_ONCE = 200
 _DIMENSIONS = 192
 _MOST = 1_500
-_CUTS_TRIED = 50
+_CUTS_TRIED = 40
 _SMALLEST_MEAN_SIZE = 5
-# Modularity overlooks small clusters among many: from 40 to 120 clusters, cut up to 10% finer.
-_FINER = (40, 120), (1, 1.1)
+_FINER = 0.05  # modularity overlooks small clusters among many, so more of them earn a bonus
+
+
+class Neighbours:
+    """The graph of texts, with each one's `near` neighbours and a `wide` circle of them."""
+
+    def __init__(self, vectors: Array) -> None:
+        size = len(vectors)
+        near = int(np.clip(1.2 * size**0.5, 1, 20))
+        nearest, similarity = _nearest(vectors, min(int(2.5 * near), size - 1))
+        self.near = _graph(nearest[:, :near], similarity[:, :near])
+        self.wide = _graph(nearest, similarity)
+
+    def averaged(self, rows: Array) -> Array:
+        """Return, for each text, the mean of its near neighbours' rows."""
+        weights = np.maximum(self.near.sum(axis=1), 1e-6)
+        averaged: Array = self.near @ rows / weights[:, None]
+        return averaged
 
 
 def clusters(vectors: Array, neighbours: Neighbours, fewest: int) -> Array:
-    """A number for each vector."""
+    """Give each text the number of its cluster. The tree is cut where they stand apart best."""
     smooth = unit(neighbours.averaged(unit(neighbours.averaged(vectors))))
     # Merging only along links keeps the cost linear. A chain through all texts joins the islands.
     links = neighbours.near + sparse.eye_array(len(vectors), k=1)
@@ -32,16 +50,16 @@ def clusters(vectors: Array, neighbours: Neighbours, fewest: int) -> Array:
 
     def quality(count: int) -> float:
         # Alone, the first favours knots of paraphrases, and the second a few broad topics.
-        return _silhouette(smooth, groups := cut(count)) + _modularity(neighbours, groups)
+        apart = _silhouette(smooth, groups := cut(count)) + _modularity(neighbours, groups)
+        return apart + _FINER * float(entr(np.bincount(groups) / len(groups)).sum())
 
     most = np.clip(len(vectors) / _SMALLEST_MEAN_SIZE, 2, _MOST)
     counts = np.geomspace(np.clip(fewest, 2, most), most, _CUTS_TRIED).astype(int)
-    best = max(np.unique(counts), key=quality)
-    return cut(best * np.interp(best, *_FINER))
+    return cut(max(np.unique(counts), key=quality))
 
 
 def _silhouette(vectors: Array, groups: Array) -> float:
-    """By cosine distance, for which the clusters' sums do in place of all pairs."""
+    """Measure it by cosine distance, for which the clusters' sums do in place of all pairs."""
     sizes = np.bincount(groups).astype(np.float32)
     totals = vectors @ (membership(groups) @ vectors).T
     own = np.arange(len(groups)), groups
@@ -58,3 +76,24 @@ def _modularity(neighbours: Neighbours, groups: Array) -> float:
     inside, links = outgoing.multiply(members), outgoing.sum(axis=1)
     total = max(links.sum(), 1e-6)
     return float(inside.sum() / total - np.square(links / total).sum())
+
+
+def _nearest(vectors: Array, count: int) -> tuple[Array, Array]:
+    """Return each text's neighbours, the nearest first, and how similar they are."""
+    found, similarities = [], []
+    for start in range(0, len(vectors), _ROWS_AT_ONCE):
+        distance = -vectors[start : start + _ROWS_AT_ONCE] @ vectors.T
+        np.fill_diagonal(distance[:, start:], np.inf)
+        nearest = np.argpartition(distance, count, axis=1)[:, :count]
+        distance = np.take_along_axis(distance, nearest, axis=1)
+        found.append(np.take_along_axis(nearest, distance.argsort(axis=1), axis=1))
+        similarities.append(-np.sort(distance, axis=1))
+    return np.vstack(found), np.vstack(similarities)
+
+
+def _graph(nearest: Array, similarity: Array) -> Sparse:
+    size, count = nearest.shape
+    weights = np.exp(-3 * np.arange(count, dtype=np.float32) / max(count, 1)) * (similarity > 0)
+    starts = np.arange(size + 1) * count
+    directed = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (size, size))
+    return directed + directed.T

@@ -1,98 +1,103 @@
-"""Sorts texts into known groups, new groups and noise.
+"""Sorts texts into known topics, new groups and noise.
 
-The map's texts, its anchors, are clustered together with the queries, because no fixed similarity
-for "known" holds from one kind of traffic to the next. Clusters without anchors start new groups.
-Then all groups compete for the queries, and new ones that do not hold together are given up.
+Some texts are anchors: the map's own, and requests whose calls show their skill. They are
+clustered together with the rest, because no fixed similarity for "known" holds from one kind of
+traffic to the next. Clusters with next to no anchors start new groups. Then all groups compete for
+the texts, as in k-means, and new ones that do not hold together are given up.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from coverage_core.discovery.arrays import NOISE, Array, membership, unit
-from coverage_core.discovery.clustering import clusters
-from coverage_core.discovery.neighbours import Neighbours
+from coverage_core.discovery.candidates import SMALLEST
+from coverage_core.discovery.clustering import Neighbours, clusters
+from coverage_core.discovery.models import Array
+from coverage_core.discovery.space import NOISE, membership, unit
 
-SMALLEST = 4  # texts in a new group
-_CLUSTERS_PER_KNOWN = 1.3  # at least, so that a rare new topic does not hide in a known one
-_STRAY_ANCHORS = 0.3  # a new cluster may hold this much of its fair share of anchors
-_ANCHOR_FIT = 0.6  # of the cluster's usual similarity; below it, an anchor is only passing by
-_ANCHOR_WEIGHT = 3
+_CLUSTERS_PER_KNOWN = 1.4  # at least, so that a rare new topic does not hide in a known one
+_STRAY = 0.3  # a new cluster may hold this much of its fair share of anchors, or of one topic's
+_FIT = 0.6  # of a cluster's usual similarity; below it, an anchor is only passing by
 _NEIGHBOURS_SAY = 0.3
+_CLAIMING = 3  # so many of one topic's examples make a cluster known, however large it is
 # Two groups' cosine, plus twice the share of one's links that lead to the other. A few texts are
 # always cut up, even if they have one topic, so their groups are joined more readily.
 _SAME_TOPIC_BY_SIZE = (100, 500), (0.7, 1.0)
 _FIRM = 0.4  # the share of its links that stay inside a new group
-_FIRM_BESIDE_ANCHORS = 0.55
+_FIRM_BESIDE_KNOWN = 0.55
+_PER_SIZE = 0.11
 _ROUNDS = 6
 
 
-class Grouping(NamedTuple):
-    """The known groups keep their numbers, and the new ones follow."""
+class Grouping:
+    """`groups` has a number for each vector: that of a known topic, a higher one, or NOISE.
 
-    groups: Array
-    centres: Array
-    kept: Array  # for each centre: False where its group is noise
-    too_far: float
+    `anchors` gives each anchor's topic, of which there are `topics`, and NOISE for other texts.
+    `examples` is true for the anchors that come from the map.
+    """
 
-    def place(self, vectors: Array) -> Array:
-        """The groups of texts that took no part."""
-        groups = _closest(vectors @ self.centres.T, self.too_far)
-        return np.where(self.kept[groups], groups, NOISE)
-
-
-def group(vectors: Array, anchors: Array, too_far: float) -> Grouping:
-    """`anchors` gives the known group of each of the map's texts, and NOISE for each query."""
-    return _Sorter(vectors, anchors, too_far).result()
-
-
-def _closest(similarity: Array, too_far: float) -> Array:
-    return np.where(similarity.max(axis=1) >= too_far, similarity.argmax(axis=1), NOISE)
-
-
-class _Sorter:
-    def __init__(self, vectors: Array, anchors: Array, too_far: float) -> None:
-        self._vectors, self._anchors, self._too_far = vectors, anchors, too_far
-        self._anchored = anchors != NOISE
-        self._known = int(anchors.max()) + 1
-        self._weighted = vectors * np.where(self._anchored, _ANCHOR_WEIGHT, 1)[:, None].astype("f")
+    def __init__(
+        self, vectors: Array, anchors: Array, examples: Array, topics: int, too_far: float
+    ) -> None:
+        self._vectors, self._examples, self._too_far = vectors, examples, too_far
         self._neighbours = Neighbours(vectors)
-
-    def result(self) -> Grouping:
+        self._blended = vectors + _NEIGHBOURS_SAY * (self._neighbours.averaged(vectors) - vectors)
+        # A topic can have several groups. Each of the known groups has its topic's number here.
+        self._anchors, self._topic_of = anchors.copy(), list(range(topics))
         groups = self._settle(self._start(), 3)
         for _ in range(_ROUNDS):
             thinned = self._thinned(groups)
             if np.array_equal(thinned, groups):
                 break
             groups = self._settle(thinned, 2)
-        kept = self._measure(groups)[1] >= 0
-        kept[: self._known] = True
-        centres = self._centres(groups)
-        return Grouping(np.where(kept[groups], groups, NOISE), centres, kept, self._too_far)
+        self._centres = self._centres_of(groups)
+        firm = self._measure(groups)[1][len(self._topic_of) :] >= 0
+        new = np.where(firm, topics + np.arange(len(firm)), NOISE)
+        self._numbers = np.r_[self._topic_of, new, NOISE].astype(int)
+        self.groups: Array = self._numbers[groups]
+
+    def place(self, vectors: Array) -> Array:
+        """Find the groups of texts that took no part."""
+        groups: Array = self._numbers[self._closest(vectors, self._centres)]
+        return groups
 
     def _start(self) -> Array:
         if len(self._vectors) < SMALLEST or not self._vectors.any():
             return self._anchors
-        found = clusters(self._vectors, self._neighbours, round(_CLUSTERS_PER_KNOWN * self._known))
-        queries = np.where(self._anchored, NOISE, found)
-        members = membership(queries, found.max() + 1)
-        sums, sizes = members @ self._vectors, members.sum(axis=1)
-        fit = np.sum(self._vectors * unit(sums)[found], axis=1)
-        usual = np.linalg.norm(sums, axis=1) / np.maximum(sizes, 1)
-        held = np.bincount(found, self._anchored & (fit >= _ANCHOR_FIT * usual[found]))
-        new = held <= _STRAY_ANCHORS * np.bincount(found) * self._anchored.mean()
-        return np.where(new[found] & ~self._anchored, self._known + found, self._anchors)
+        found = clusters(
+            self._vectors, self._neighbours, round(_CLUSTERS_PER_KNOWN * len(self._topic_of))
+        )
+        anchored, size = self._anchors != NOISE, np.bincount(found)
+        others = membership(np.where(self._examples, NOISE, found), len(size))
+        sums = others @ self._vectors
+        usual = np.linalg.norm(sums, axis=1) / others.sum(axis=1).clip(min=1)
+        fits = np.sum(self._vectors * unit(sums)[found], axis=1) >= _FIT * usual[found]
+        by_topic = membership(self._anchors, len(self._topic_of) + 1).T
+        held = (membership(found).multiply(fits) @ by_topic).toarray()  # by cluster and topic
+        shown = (membership(found).multiply(fits & self._examples) @ by_topic).toarray()
+        enough = np.clip(_STRAY * (self._examples @ by_topic), 0.5, _CLAIMING)
+        new = (held.sum(axis=1) <= _STRAY * size * anchored.mean()) & (shown < enough).all(axis=1)
+        # A broad skill leads in several clusters, and no one centre could stand for them all.
+        for cluster, topic in enumerate(held.argmax(axis=1).tolist()):
+            if not new[cluster] and held[cluster, topic] > 1 and held[:, topic].argmax() != cluster:
+                self._anchors[(found == cluster) & (self._anchors == topic)] = len(self._topic_of)
+                self._topic_of.append(topic)
+        return np.where(new[found] & ~anchored, len(self._topic_of) + found, self._anchors)
 
     def _settle(self, groups: Array, steps: int) -> Array:
-        """Steps of k-means in which anchors stay put, and neighbours have a say."""
+        """Take steps of k-means in which the anchors stay put."""
         for _ in range(steps):
-            own = self._vectors @ self._centres(self._renumbered(groups)).T
-            mixed = own + _NEIGHBOURS_SAY * (self._neighbours.averaged(own) - own)
-            groups = np.where(self._anchored, self._anchors, _closest(mixed, self._too_far))
+            centres = self._centres_of(self._renumbered(groups))
+            closest = self._closest(self._blended, centres)
+            groups = np.where(self._anchors == NOISE, closest, self._anchors)
         return self._renumbered(groups)
 
+    def _closest(self, vectors: Array, centres: Array) -> Array:
+        """Choose by the nearest centre or example. A text that is far from all is noise."""
+        similarity = vectors @ np.vstack([centres, self._vectors[self._examples]]).T
+        groups = np.r_[: len(centres), self._anchors[self._examples]][similarity.argmax(axis=1)]
+        return np.where(similarity.max(axis=1) >= self._too_far, groups, NOISE)
+
     def _thinned(self, groups: Array) -> Array:
-        """Joins new groups to their twins and gives up loose ones, but never two neighbours."""
+        """Join new groups to their twins and give up loose ones, but never two neighbours."""
         likeness, firmness = self._measure(groups)
         nearest, best = likeness.argmax(axis=1), likeness.max(axis=1)
         same = np.interp(len(groups), *_SAME_TOPIC_BY_SIZE)
@@ -100,14 +105,14 @@ class _Sorter:
         loose = [(n, NOISE) for n in np.argsort(firmness) if firmness[n] < 0]
         thinned, touched = groups.copy(), set[int]()
         for number, fate in twins + loose:
-            if number >= self._known and touched.isdisjoint(pair := (number, nearest[number])):
+            if number >= len(self._topic_of) and touched.isdisjoint((number, nearest[number])):
                 thinned[groups == number] = fate
-                touched.update(pair)
+                touched.update((number, nearest[number]))
         return thinned
 
     def _measure(self, groups: Array) -> tuple[Array, Array]:
-        """How alike the groups are, and how far each is above the bar for a new one."""
-        members = membership(groups, max(groups.max() + 1, 1))
+        """Return how alike the groups are, and how far each is above the bar for a new one."""
+        members = membership(groups, self._count(groups))
         sums, sizes = members @ self._vectors, members.sum(axis=1)
         pairs = np.maximum(sizes * (sizes - 1), 1)
         cohesion = np.maximum((np.square(sums).sum(axis=1) - sizes) / pairs, 0.01)
@@ -117,16 +122,19 @@ class _Sorter:
         likeness = topics @ topics.T * np.outer(sizes > 1, sizes > 1) + 2 * shares
         np.fill_diagonal(likeness, -1)
         bar = _FIRM
-        if self._known:  # next to a large known group, it is likelier to be a splinter of that
-            beside = sizes[likeness[:, : self._known].argmax(axis=1)]
-            bar = _FIRM_BESIDE_ANCHORS + 0.11 * np.log(beside.clip(max=150) / 20)
+        if known := len(self._topic_of):  # beside a large known group, it may be a splinter of it
+            beside = sizes[likeness[:, :known].argmax(axis=1)]
+            bar = _FIRM_BESIDE_KNOWN + _PER_SIZE * np.log(beside.clip(1, 150) / 20)
         firmness = shares.diagonal() + 0.3 * (cohesion - 0.45) - bar  # chatter has little cohesion
         return likeness, np.where(sizes < SMALLEST, -1, firmness)
 
-    def _centres(self, groups: Array) -> Array:
-        return unit(membership(groups, max(groups.max() + 1, 1)) @ self._weighted)
+    def _centres_of(self, groups: Array) -> Array:
+        return unit(membership(groups, self._count(groups)) @ self._vectors)
+
+    def _count(self, groups: Array) -> int:
+        return max(int(groups.max()) + 1, len(self._topic_of), 1)
 
     def _renumbered(self, groups: Array) -> Array:
-        groups, new = groups.copy(), groups >= self._known
-        groups[new] = self._known + np.unique(groups[new], return_inverse=True)[1]
+        groups, new = groups.copy(), groups >= len(self._topic_of)
+        groups[new] = len(self._topic_of) + np.unique(groups[new], return_inverse=True)[1]
         return groups

@@ -1,70 +1,116 @@
-"""The sentence models: which one to use, fetching it, and running it."""
+"""The sentence models: which one to use, fetching it, and running it once for each text."""
 
+import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from importlib.util import find_spec
-from io import StringIO
-from typing import Any, Literal, NamedTuple
+from io import BytesIO, StringIO
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from coverage_core.discovery.arrays import Array, unit
+from coverage_core.discovery.candidates import MODEL_NAMES, Mode, Progress
 from coverage_core.errors import SkillcovError
+from coverage_core.files import write_whole
 from coverage_core.language import tr
 
-Mode = Literal["english", "multilingual", "offline"]
-Progress = Callable[[str, int, int], None]
+Array = np.ndarray[Any, Any]
 Encoder = Callable[[Sequence[str]], Array]
 
 DIMENSIONS = 384
 _MOST_TOKENS = 96
 _TOKENIZER = "tokenizer.json"
 _WORTH_A_MODEL = 0.05  # share of the queries
+_ENTRY = np.dtype([("key", "<u8"), ("vector", "<f2", DIMENSIONS)])
+_TEXTS_PER_FILE = 1_000  # so an interrupted run loses little
 
 
 class Model(NamedTuple):
-    name: str  # on the Hugging Face hub
+    """A sentence model, and how to run it."""
+
+    name: str
     weights: str
     # Integer models scale each batch as a whole, so a vector would depend on its neighbours.
     batch: int
 
 
 MODELS: dict[Mode, Model] = {
-    "english": Model("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx", 1),
-    "multilingual": Model(
-        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "model.safetensors", 16
-    ),
+    "english": Model(MODEL_NAMES["english"], "onnx/model_quantized.onnx", 1),
+    "multilingual": Model(MODEL_NAMES["multilingual"], "model.safetensors", 32),
 }
 
 
-def has_multilingual_extra() -> bool:
-    return find_spec("safetensors") is not None
-
-
 def best_mode(latin_share: float) -> Mode:
-    """For queries of which this share is written in the Latin alphabet."""
-    if 1 - latin_share >= _WORTH_A_MODEL and has_multilingual_extra():
+    """Choose the model for queries of which this share is written in the Latin alphabet."""
+    if 1 - latin_share >= _WORTH_A_MODEL:
         return "multilingual"
-    return "english" if latin_share >= _WORTH_A_MODEL and find_spec("onnxruntime") else "offline"
+    return "english" if find_spec("onnxruntime") else "offline"
 
 
 def is_at_hand(mode: Mode) -> bool:
-    """Whether it works without a download."""
+    """Tell whether a model works without a download."""
     model = MODELS.get(mode)
     return model is None or all(_downloaded(model, file) for file in (model.weights, _TOKENIZER))
 
 
+def download(mode: Mode, progress: Progress | None = None) -> list[str]:
+    """Fetch a model unless it is here. Return the paths of its weights and its vocabulary."""
+    model = MODELS[mode]
+    return [_fetch(model, file, progress) for file in (model.weights, _TOKENIZER)]
+
+
+def digest(text: str) -> int:
+    """Return a number that stands for a text, so that the cache of vectors holds none."""
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
+
+
+def embed(texts: Sequence[str], mode: Mode, cache: Path | None, progress: Progress | None) -> Array:
+    """Return half-precision vectors, the same whether they are new or cached."""
+    folder = cache and cache / f"embeddings-{mode}"
+    keys = np.array(list(map(digest, texts)), np.uint64)
+    keys, first, places = np.unique(keys, return_index=True, return_inverse=True)
+    vectors = np.zeros((len(keys), DIMENSIONS), np.float16)
+    missing = np.ones(len(keys), bool)
+    for entries in _cached(folder) if folder and texts else ():
+        at = np.searchsorted(keys, entries["key"]).clip(max=len(keys) - 1)
+        wanted = keys[at] == entries["key"]
+        vectors[at[wanted]], missing[at[wanted]] = entries["vector"][wanted], False
+    if len(new := np.flatnonzero(missing)):
+        encode = load_encoder(mode, progress)
+        for start in range(0, len(new), _TEXTS_PER_FILE):
+            if progress:
+                progress(tr("Reading new queries"), start, len(new))
+            some = new[start : start + _TEXTS_PER_FILE]
+            vectors[some] = encode([texts[index] for index in first[some]])
+            if folder:
+                _keep(folder, keys[some], vectors[some])
+    return vectors[places]
+
+
+def _cached(folder: Path) -> Iterator[Array]:
+    for path in sorted(folder.glob("*.npy")):
+        with suppress(OSError, ValueError, EOFError):  # a damaged file is computed again
+            if (entries := np.load(path)).dtype == _ENTRY:
+                yield entries
+
+
+def _keep(folder: Path, keys: Array, vectors: Array) -> None:
+    entries, content = np.empty(len(keys), _ENTRY), BytesIO()
+    entries["key"], entries["vector"] = keys, vectors
+    np.save(content, entries)
+    with suppress(OSError):  # a read-only folder only costs time
+        write_whole(folder / f"{os.urandom(8).hex()}.npy", content.getvalue())
+
+
 def load_encoder(mode: Mode, progress: Progress | None = None) -> Encoder:
-    if mode == "multilingual" and not has_multilingual_extra():
-        raise SkillcovError(
-            tr("The multilingual model needs an extra: pip install “skillcov[multilingual]”")
-        )
+    """Return the function that turns texts into vectors of length 1."""
     if mode == "english" and not find_spec("onnxruntime"):  # as on Python 3.15
         raise SkillcovError(tr("This model needs onnxruntime. Install it, or use --model offline."))
-    model = MODELS[mode]
-    weights, vocabulary = (_fetch(model, file, progress) for file in (model.weights, _TOKENIZER))
+    weights, vocabulary = download(mode, progress)
     try:
         states_of = _onnx(weights) if mode == "english" else _bert(weights)
         tokenizer = _tokenizer(vocabulary)
@@ -88,8 +134,9 @@ def load_encoder(mode: Mode, progress: Progress | None = None) -> Encoder:
             vectors[batch] = (states[:, 1:-1] if states.shape[1] > 2 else states).mean(axis=1)
 
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-            list(pool.map(run, _batches(list(map(len, tokens)), model.batch)))
-        return unit(vectors)
+            list(pool.map(run, _batches(list(map(len, tokens)), MODELS[mode].batch)))
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
 
     return encode
 

@@ -1,19 +1,22 @@
-"""From distinct queries to a group for each, at any size."""
+"""The slow work: from requests to a topic for each, at any size."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.cluster import AgglomerativeClustering
+from threadpoolctl import threadpool_limits
 
-from coverage_core.discovery.anchors import Known
-from coverage_core.discovery.arrays import NOISE, Array, unit
-from coverage_core.discovery.embedding import digest
-from coverage_core.discovery.grouping import SMALLEST, group
-from coverage_core.discovery.models import Mode, Progress
-from coverage_core.discovery.space import Space
-from coverage_core.discovery.turns import is_small_talk
+from coverage_core.discovery.candidates import SMALLEST, Knowledge, Mode, Progress, Sorting, Topic
+from coverage_core.discovery.describing import Describer
+from coverage_core.discovery.grouping import Grouping
+from coverage_core.discovery.models import Array, digest
+from coverage_core.discovery.requests import Request, Traffic
+from coverage_core.discovery.space import NOISE, Space, membership, unit
+from coverage_core.discovery.turns import gist, is_small_talk
+from coverage_core.language import tr
+from coverage_core.skillmap.model import SkillMap
 
 SAMPLE = 6_000  # Ward's memory grows with the square of this
 _PLACED_AT_ONCE = 5_000
@@ -22,79 +25,147 @@ _UNRELATED = 0.1
 _OFTEN = 0.01  # share of the requests
 
 
-class Sorting:
-    """`groups` has a number for each of `texts`: its place in `known`, a higher one, or NOISE."""
+class _Known(NamedTuple):
+    """A topic that is known before sorting: part of a skill, or a dismissed candidate."""
+
+    texts: list[str]
+    skill: str | None = None
+    dismissed_as: str | None = None
+
+
+def sort_requests(
+    traffic: Traffic,
+    skill_map: SkillMap,
+    knowledge: Knowledge,
+    mode: Mode,
+    *,
+    older: Collection[str] = (),
+    with_picture: bool = False,
+    cache: Path | None = None,
+    progress: Progress | None = None,
+) -> Sorting:
+    """Sort the traffic. The same requests give the same result, in whatever order they come.
+
+    The `older` gists get a topic too, but they neither shape the topics nor count in them.
+    """
+    # More threads cost more than they gain, and change the order in which sums are rounded.
+    with threadpool_limits(1):
+        sorter = _Sorter(traffic.requests, knowledge, mode, older, cache, progress)
+        if progress:
+            progress(tr("Describing the candidates"), 2, 3)
+        describer = Describer(sorter.texts, sorter.requests, sorter.space, skill_map)
+        topics, topic_of = sorter.topics(describer)
+        picture = describer.picture() if with_picture else []
+    return Sorting(
+        mode, traffic.latin_share, knowledge, topics, topic_of, picture, traffic.left_out
+    )
+
+
+class _Sorter:
+    """`_groups` has a number for each text: its place in `_known`, a higher one, or NOISE."""
 
     def __init__(
         self,
-        counts: Counter[str],
-        known: Sequence[Known],
+        requests: Sequence[Request],
+        knowledge: Knowledge,
         mode: Mode,
+        older: Collection[str],
         cache: Path | None,
         progress: Progress | None,
     ) -> None:
+        alike: dict[str, list[Request]] = defaultdict(list)
+        gists = {text: gist(text) for text in {request.text for request in requests}}
+        for request in requests:
+            alike[gists[request.text]].append(request)
         # A fixed, shuffled order, with frequent texts early: its start is the sample.
-        self.texts = sorted(counts, key=lambda text: digest(text) // counts[text])
-        size, self.sampled = len(self.texts), min(len(self.texts), SAMPLE)
-        anchors = [text for topic in known for text in topic.texts]
-        anchored = np.arange(size, size + len(anchors))
-        sample = np.r_[: self.sampled, anchored]
-        self.space = Space(self.texts + anchors, sample, mode, cache, progress)
-        self.known, owners = _facets(known, self.space[anchored]) if known else ([], [])
-        if known:
-            self.space.learn_from(anchored, np.array(owners))
-        given = np.array([NOISE] * self.sampled + owners)
-        grouping = group(self.space[sample], given, self.space.too_far)
-        self._known_centres = grouping.centres[: len(self.known)]
+        self.texts = sorted(alike, key=lambda text: digest(text) // len(alike[text]))
+        self.requests = [alike[text] for text in self.texts]
+        self._all = self.texts + sorted(set(older) - alike.keys())
+        self._known = _known_topics(knowledge)
+        first = {topic.skill: n for n, topic in reversed(list(enumerate(self._known)))}
+        self._shown = np.array([first[s] if s else NOISE for s in map(_shown, self.requests)])
+        examples = [text for topic in self._known for text in topic.texts]
+        owners = [number for number, topic in enumerate(self._known) for _ in topic.texts]
+        size, sampled = len(self._all), min(len(self.texts), SAMPLE)
+        sample = np.r_[:sampled, size : size + len(examples)]
+        anchors = np.r_[self._shown[:sampled], owners].astype(int)
+        self.space = Space(self._all + examples, sample, mode, cache, progress)
+        if progress:
+            progress(tr("Sorting the requests"), 1, 3)
+        if (anchored := anchors != NOISE).any():
+            self.space.learn_from(sample[anchored], anchors[anchored])
+        vectors, known = self.space[sample], len(self._known)
+        grouping = Grouping(vectors, anchors, sample >= size, known, self.space.too_far)
+        self._centres = unit(
+            membership(np.where(grouping.groups < known, grouping.groups, NOISE), known) @ vectors
+        )
         rest = [
             grouping.place(self.space[np.arange(start, min(start + _PLACED_AT_ONCE, size))])
-            for start in range(self.sampled, size, _PLACED_AT_ONCE)
+            for start in range(sampled, size, _PLACED_AT_ONCE)
         ]
-        self.groups: Array = np.concatenate([grouping.groups[: self.sampled], *rest])
-        self._keep_dismissed(grouping.centres)
-        self._correct(counts, dict(zip(anchors, owners, strict=True)), len(grouping.centres))
+        self._groups: Array = np.concatenate([grouping.groups[:sampled], *rest])
+        self._correct(dict(zip(examples, owners, strict=True)))
 
-    def skills_near(self, members: Array) -> list[str]:
-        """The skills that are related to these texts, the nearest first."""
+    def _correct(self, examples: dict[str, int]) -> None:
+        """Apply what a text's calls or words settle, wherever it lies."""
+        often = max(SMALLEST, _OFTEN * sum(map(len, self.requests)))
+        unused = max(len(self._known), self._groups.max() + 1)
+        chatty = {number for text, number in examples.items() if is_small_talk(text)}
+        for index, text in enumerate(self._all):
+            count = len(self.requests[index]) if index < len(self.texts) else 0
+            if count and self._shown[index] != NOISE:
+                self._groups[index] = self._shown[index]
+            elif text in examples:
+                self._groups[index] = examples[text]
+            elif self._groups[index] not in chatty and is_small_talk(text):
+                self._groups[index] = NOISE
+            elif self._groups[index] == NOISE and count >= often:
+                self._groups[index] = unused + index  # asked again and again, in the same words
+
+    def topics(self, describer: Describer) -> tuple[list[Topic], dict[str, int]]:
+        """Return the topics, the largest first, and the place among them of each text's."""
+        groups: dict[int, list[int]] = {number: [] for number in self._groups.tolist()}
+        for index, number in enumerate(self._groups[: len(self.texts)].tolist()):
+            groups[number].append(index)
+        volume = {n: sum(len(self.requests[i]) for i in members) for n, members in groups.items()}
+        order = sorted(groups, key=lambda number: -volume[number])
+        topics = [self._topic(n, np.array(groups[n]), volume[n], describer) for n in order]
+        place = {number: index for index, number in enumerate(order)}
+        return topics, dict(
+            zip(self._all, map(place.__getitem__, self._groups.tolist()), strict=True)
+        )
+
+    def _topic(self, number: int, members: Array, volume: int, describer: Describer) -> Topic:
+        known = self._known[number] if 0 <= number < len(self._known) else _Known([])
+        if number == NOISE or known.skill or volume < (1 if known.dismissed_as else SMALLEST):
+            return Topic(volume, known.skill)
         centre = unit(self.space[members[:_PLACED_AT_ONCE]].sum(axis=0, keepdims=True))[0]
-        near = zip((self._known_centres @ centre).tolist(), self.known, strict=True)
-        related = [(s, topic.skill) for s, topic in near if topic.skill and s > _UNRELATED]
-        return [skill for _, skill in sorted(related, reverse=True)]
-
-    def _keep_dismissed(self, centres: Array) -> None:
-        """New wording may set a dismissed topic apart from the queries that were kept of it."""
-        for number in range(len(self.known), len(centres)) if self.known else ():
-            nearest = int(np.argmax(similarity := self._known_centres @ centres[number]))
-            if self.known[nearest].skill is None and similarity[nearest] >= _LIKE_DISMISSED:
-                self.groups[self.groups == number] = nearest
-
-    def _correct(self, counts: Counter[str], anchors: Mapping[str, int], unused: int) -> None:
-        """What the texts themselves settle, wherever they lie."""
-        often = max(SMALLEST, _OFTEN * counts.total())
-        for index, text in enumerate(self.texts):
-            if text in anchors:
-                self.groups[index] = anchors[text]
-            elif self.groups[index] >= len(self.known) and is_small_talk(text):
-                self.groups[index] = NOISE
-            elif self.groups[index] == NOISE and counts[text] >= often and not is_small_talk(text):
-                self.groups[index] = unused + index  # asked again and again, in the same words
+        similarity = self._centres @ centre
+        near = [(similarity[n], self._known[n]) for n in np.argsort(-similarity, kind="stable")]
+        related = [topic.skill for alike, topic in near if topic.skill and alike > _UNRELATED]
+        # Calls say less about a later turn, so there the wording has to agree with them.
+        votes = Counter(request.skill for index in members for request in self.requests[index])
+        behind = next((skill for skill in related if 3 * votes[skill] >= volume), None)
+        if behind and not known.dismissed_as:
+            return Topic(volume, behind)
+        # New wording may set a dismissed topic apart from the queries that were kept of it.
+        like = near[0][1].dismissed_as if near and near[0][0] >= _LIKE_DISMISSED else None
+        candidate = describer.candidate(members, next(iter(related), None))
+        return Topic(volume, None, candidate, known.dismissed_as or like)
 
 
-def _facets(topics: Sequence[Known], vectors: Array) -> tuple[list[Known], list[int]]:
-    """A broad skill's texts may have nothing in common, and no one centre could stand for them.
+def _known_topics(knowledge: Knowledge) -> list[_Known]:
+    """A scenario with examples is a topic of its own: it may be worded quite unlike its skill."""
+    topics = []
+    for skill_id, skill in knowledge.skills.items():
+        own, *scenarios = skill.examples
+        topics.append(_Known(list(dict.fromkeys(skill.about + own)), skill_id))
+        topics += (_Known(texts, skill_id) for texts in scenarios if texts)
+    return topics + [_Known(texts, None, key) for key, texts in knowledge.dismissed.items()]
 
-    Gives the topics with such ones split, and the new number of each text's.
-    """
-    splitter = AgglomerativeClustering(
-        None, metric="precomputed", linkage="average", distance_threshold=1 - _UNRELATED
-    )
-    facets: list[Known] = []
-    owners: list[int] = []
-    for topic in topics:
-        own = vectors[len(owners) : len(owners) + len(topic.texts)]
-        parts = splitter.fit_predict(1 - own @ own.T) if len(own) > 1 else np.zeros(1, int)
-        owners += (len(facets) + parts).tolist()
-        for part in range(parts.max() + 1):
-            texts = [topic.texts[index] for index in np.flatnonzero(parts == part).tolist()]
-            facets.append(Known(topic.skill, texts))
-    return facets, owners
+
+def _shown(alike: Sequence[Request]) -> str | None:
+    """Return the skill that these requests' calls show, unless as many of them hint at a gap."""
+    votes = Counter(r.skill for r in alike if r.skill and not r.follows)
+    doubts = sum(r.at_a_gap or (r.follows and bool(r.skill)) for r in alike)
+    return max(sorted(votes), key=votes.__getitem__) if votes.total() > doubts else None

@@ -3,30 +3,35 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from coverage_core.discovery.arrays import Array, membership, unit
-from coverage_core.discovery.embedding import embed
-from coverage_core.discovery.models import DIMENSIONS, Mode, Progress
-from coverage_core.discovery.terms import UNSPACED, TermWeights
+from coverage_core.discovery.candidates import Mode, Progress
+from coverage_core.discovery.models import DIMENSIONS, Array, embed
+from coverage_core.discovery.turns import LONGEST, UNSPACED, is_latin
 
-_WORDING_SHARE = 0.2
+Sparse = Any  # a SciPy CSR array
+NOISE = -1  # in place of a group's number
+
+_WORDING_SHARE = 0.25
 _BILINGUAL = 0.05  # from this share of a second script, wording would only keep the two apart
 # The mean of a few texts is mostly their topics, so it is diluted by so many blank ones.
 _BLANKS_BY_SIZE = (100, 500), (300, 10)
 _STRICTER_BY_SIZE = (100, 500), (1.25, 1)  # what is left of it makes all texts more alike
 _FOCUS = 0.45
 _FEW_EXAMPLES = 50  # so many teach only half as much
-_LATIN = re.compile("[A-Za-z\u00c0-\u024f]")
-_OTHER = re.compile(f"[\u0370-\u1dff{UNSPACED}]")
+_RUNS = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)")
+_STEM = 4
 
 
 class _Wording(NamedTuple):
     dimensions: int
-    rarity: float
+    rarity: float  # the power of the IDF: lower, and names of things weigh less
     too_far: float
 
 
@@ -34,13 +39,32 @@ _BESIDE_A_MODEL = _Wording(128, 0.7, 0.32)
 _ALONE = _Wording(384, 0.5, 0.22)  # without a model, alike texts are less similar
 
 
-def is_latin(text: str) -> bool:
-    """A Chinese character says about as much as three letters."""
-    return text.isascii() or len(_LATIN.findall(text)) > 3 * len(_OTHER.findall(text))
+def unit(rows: Array) -> Array:
+    """Scale each row to length 1. A row of zeros stays as it is."""
+    scaled: Array = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6)
+    return scaled
+
+
+def membership(groups: Array, count: int | None = None) -> Sparse:
+    """Return a row for each group: `membership(groups) @ rows` adds up the rows of its members."""
+    members = np.flatnonzero(groups != NOISE)
+    shape = groups.max() + 1 if count is None else count, len(groups)
+    return sparse.csr_array((np.ones(len(members), np.float32), (groups[members], members)), shape)
+
+
+def _terms(text: str) -> list[str]:
+    """List words and their beginnings or, where there are no spaces, characters and pairs."""
+    found: list[str] = []
+    for characters, word in _RUNS.findall(text[:LONGEST].casefold()):
+        if word:
+            found += word, word[:_STEM] + "~"
+        else:
+            found += *characters, *map(str.__add__, characters, characters[1:])
+    return found
 
 
 class Space:
-    """Fitted to the texts in `sample`. What they all have in common is taken off.
+    """A space is fitted to the texts in `sample`. What they all have in common is taken off.
 
     A text that is less similar to a topic than `too_far` is not about it.
     """
@@ -66,14 +90,18 @@ class Space:
         read = self._read[sample].mean() >= 0.5
         dimensions, rarity, too_far = _BESIDE_A_MODEL if read else _ALONE
         self.too_far = too_far * float(np.interp(len(sample), *_STRICTER_BY_SIZE))
-        self._terms = TermWeights(self._at(sample), rarity, fewest=2)
-        size = min(dimensions, *self._terms.rows.shape)
-        _, strengths, axes = randomized_svd(self._terms.rows, size, n_iter=3, random_state=0)
+        self._counter = CountVectorizer(analyzer=_terms, binary=True, dtype=np.float32)
+        held = self._counter.fit_transform([*self._at(sample), "0"])[:-1]  # it needs some term
+        holders = np.asarray(held.sum(axis=0)).ravel()
+        weights = (1 + np.log((1 + len(sample)) / (1 + holders))) ** rarity
+        self._weights = (weights * (holders > 1)).astype(np.float32)
+        size = min(dimensions, *held.shape)
+        _, strengths, axes = randomized_svd(self._weighted(held), size, n_iter=3, random_state=0)
         self._axes = axes.T * (strengths > 1e-3)
         self._centres = [self._centre(part, self._latin[sample]) for part in self._parts(sample)]
 
     def __getitem__(self, chosen: Array) -> Array:
-        """Vectors of length 1, or of zeros for a text that has nothing in common with any other."""
+        """Return vectors of length 1, or of zeros for a text that is like no other."""
         script = self._latin[chosen].astype(int)
         meaning, wording = (
             unit(part - centres[script] * part.any(axis=1, keepdims=True))
@@ -84,11 +112,11 @@ class Space:
         return vectors if self._focus is None else unit(vectors @ self._focus)
 
     def learn_from(self, examples: Array, topics: Array) -> None:
-        """From here on, plays down the ways in which the examples of one topic differ."""
+        """From here on, play down the ways in which the examples of one topic differ."""
         vectors, members = self[examples], membership(topics)
-        means = members @ vectors / members.sum(axis=1)[:, None]
+        means = members @ vectors / members.sum(axis=1).clip(min=1)[:, None]
         differences = vectors - means[topics]
-        spread = differences.T @ differences / (len(vectors) - len(means) + _FEW_EXAMPLES)
+        spread = differences.T @ differences / (len(vectors) - len(set(topics)) + _FEW_EXAMPLES)
         variances, axes = np.linalg.eigh(spread * len(spread))
         self._focus = axes / np.sqrt(1 + _FOCUS * variances.clip(min=0))
 
@@ -97,10 +125,14 @@ class Space:
 
     def _parts(self, chosen: Array) -> tuple[Array, Array]:
         meanings = self._meanings[chosen].astype(np.float32)
-        return meanings, unit(self._terms(self._at(chosen)) @ self._axes)
+        held = self._counter.transform(self._at(chosen))
+        return meanings, unit(self._weighted(held) @ self._axes)
+
+    def _weighted(self, held: Sparse) -> Sparse:
+        return normalize(held.multiply(self._weights).tocsr())
 
     @staticmethod
     def _centre(part: Array, latin: Array) -> Array:
-        """One for each script, so that texts do not gather by their language."""
+        """Return one for each script, so that texts do not gather by their language."""
         blanks = int(np.interp(len(part), *_BLANKS_BY_SIZE))
         return np.array([part[s].sum(axis=0) / (int(s.sum()) + blanks) for s in (~latin, latin)])

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from coverage_core.discovery.candidates import Candidate, Discovery
-from coverage_core.discovery.models import MODELS, Mode
+from coverage_core.discovery.candidates import MODEL_NAMES, Candidate, Discovery, Mode
 from coverage_core.language import tr
 from coverage_core.outputs.escaping import csv_bytes, one_line
 
@@ -11,12 +10,14 @@ _WIDTH = 110
 
 
 def model_line(mode: Mode) -> str:
+    """Say which model compared the requests."""
     if mode == "offline":
         return tr("Model: none (offline mode, which compares wording only)")
-    return tr("Model: {name}", name=MODELS[mode].name)
+    return tr("Model: {name}", name=MODEL_NAMES[mode])
 
 
 def summary_line(discovery: Discovery) -> str:
+    """Say how many requests went where."""
     return tr(
         "{total:,} requests: {known:,} for known skills, {new:,} in candidates, {dismissed:,} "
         "dismissed, {noise:,} noise",
@@ -29,6 +30,7 @@ def summary_line(discovery: Discovery) -> str:
 
 
 def volume_line(candidate: Candidate) -> str:
+    """Say how often a candidate is asked for, and how that has grown."""
     line = tr("{count:,} requests ({share:.1f}%)", count=candidate.requests, share=candidate.share)
     if growth := candidate.growth:
         return f"{line}, " + tr(
@@ -40,6 +42,7 @@ def volume_line(candidate: Candidate) -> str:
 
 
 def facts(candidate: Candidate) -> dict[str, str]:
+    """Return what else is known of a candidate, by label."""
     found = {
         tr("Key phrases"): ", ".join(candidate.phrases),
         tr("Tools seen"): ", ".join(f"{tool} ({n:,})" for tool, n in candidate.tools.items()),
@@ -49,6 +52,7 @@ def facts(candidate: Candidate) -> dict[str, str]:
 
 
 def discovery_text(discovery: Discovery, most: int) -> str:
+    """Write out the largest candidates for a terminal."""
     lines = [model_line(discovery.model), summary_line(discovery), ""]
     for number, candidate in enumerate(discovery.candidates[:most], 1):
         lines += *map(one_line, _candidate_lines(number, candidate)), ""
@@ -62,6 +66,7 @@ def discovery_text(discovery: Discovery, most: int) -> str:
 
 
 def candidates_csv(discovery: Discovery) -> bytes:
+    """Write all candidates as a CSV file."""
     header = "id name requests share week_before last_week phrases queries tools nearest_skill"
     rows = [
         [

@@ -6,7 +6,7 @@ from coverage_core.language import tr
 from coverage_core.outputs.wording import interval_text, proof_name, state_name, title
 from coverage_core.review.causes import ChangeCause, certainty_text
 from coverage_core.review.chance import Certainty
-from coverage_core.review.demand import Period
+from coverage_core.review.demand import Demand, Period
 from coverage_core.review.diff import Diff, TargetChange, TestChange
 from coverage_core.review.gate import Verdict
 from coverage_core.review.next_tests import Gap
@@ -145,14 +145,37 @@ def old_and_new_text(diff: Diff, figure: str) -> tuple[str, str]:
     )
 
 
-def demand_text(demand: Period) -> str:
-    return tr(
+def demand_text(demand: Demand) -> str:
+    """Give demand's headline figures, and say how far they can be trusted."""
+    headline = tr(
         "Traffic-weighted coverage is {covered} of {requests:,} requests; "
         "{unmatched} match no skill.",
         covered=percent_text(demand.covered),
         requests=demand.requests,
         unmatched=percent_text(demand.unmatched),
     )
+    return " ".join([headline, *demand_caveats(demand, demand)])
+
+
+def demand_caveats(demand: Demand, period: Period) -> list[str]:
+    """Say how much of a period's demand rests on wording, or that wording was left out."""
+    if demand.wording_left_out:
+        return [
+            tr(
+                "Requests were matched by their tool calls alone, because skillcov-core cannot "
+                "compare their wording."
+            )
+        ]
+    if not period.by_wording:
+        return []
+    share = tr(
+        "{share} of the requests got a skill by their wording, which can be wrong. By tool calls "
+        "alone, the coverage is {covered}.",
+        share=percent_text(period.by_wording),
+        covered=percent_text(period.covered_by_calls),
+    )
+    offline = tr("No sentence model was used, so many of those may be misplaced.")
+    return [share, offline] if demand.model == "offline" else [share]
 
 
 def noise_text(certainty: Certainty | None) -> str:

@@ -8,7 +8,7 @@ from coverage_core.coverage.metrics import RATES
 from coverage_core.language import tr
 from coverage_core.outputs import phrases, wording
 from coverage_core.outputs.table import Percent, StateCell, Table, make_table
-from coverage_core.review.demand import Demand
+from coverage_core.review.demand import Demand, Period
 from coverage_core.review.diff import Diff
 from coverage_core.review.history import Point
 from coverage_core.review.meeting import Meeting
@@ -103,7 +103,7 @@ def trend_table(points: Sequence[Point]) -> Table:
     )
 
 
-def demand_table(demand: Demand) -> Table:
+def demand_table(demand: Period) -> Table:
     rows = [
         [
             s.id,
@@ -112,10 +112,11 @@ def demand_table(demand: Demand) -> Table:
             s.requests,
             Percent.of(s.share),
             Percent.of(s.error_rate),
+            Percent.of(s.by_wording),
         ]
         for s in demand.skills
     ]
-    return make_table(tr("Demand"), "id name state requests share error_rate", rows)
+    return make_table(tr("Demand"), "id name state requests share error_rate by_wording", rows)
 
 
 def traffic_table(demand: Demand) -> Table:
@@ -125,10 +126,11 @@ def traffic_table(demand: Demand) -> Table:
             *(Percent.of(week.covered), Percent.of(week.unmatched)),
             *(Percent.of(week.metrics.call_validity.value), week.metrics.call_validity.denominator),
             Percent.of(week.metrics.fallback_rate.value),
+            Percent.of(week.by_wording),
         ]
         for week in demand.weeks
     ]
-    keys = "week requests traffic_weighted unmatched call_validity calls fallback_rate"
+    keys = "week requests traffic_weighted unmatched call_validity calls fallback_rate by_wording"
     return make_table(tr("Production by week"), keys, rows)
 
 

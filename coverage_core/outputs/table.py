@@ -98,6 +98,7 @@ def column_names() -> dict[str, str]:
         "time": tr("Time"), "labels": tr("Labels"), "partial": tr("Partial"), "files": tr("Files"),
         "calls": tr("Tool calls"), "week": tr("Week"), "map_edited": tr("Map edited"),
         "requests": tr("Requests"), "share": tr("Share of traffic"), "error_rate": tr("Error rate"),
+        "by_wording": tr("By wording"),
         "traffic_weighted": tr("Traffic-weighted coverage"), "unmatched": tr("Matches no skill"),
         "tool": tr("Tool"), "part": tr("Part"), "field": tr("Field"), "breaches": tr("Breaches"),
         "checked": tr("Checked"), "trace_id": tr("Trace"),

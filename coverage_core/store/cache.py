@@ -65,6 +65,31 @@ def cached(store: Store, key: str, kind: type[Value], compute: Callable[[], Valu
     return value
 
 
+def read_slot(store: Store, name: str, key: str, kind: type[Value]) -> Value | None:
+    """Return what `write_slot` left under this name, if it was for the same key.
+
+    A slot outlasts an upgrade, so its key must hold a version. It takes one value at a time.
+    """
+    with suppress(OSError, ValueError):
+        if store.cache_folder:
+            kept, _, content = (store.cache_folder / f"{name}.slot").read_bytes().partition(b"\n")
+            if kept == _digest(key):
+                return msgspec.json.decode(content, type=kind, dec_hook=_fraction)
+    return None
+
+
+def write_slot(store: Store, name: str, key: str, value: object) -> None:
+    """Keep a large value in place of the last one of this name."""
+    with suppress(OSError):  # a read-only folder only costs time
+        if store.cache_folder:
+            content = _digest(key) + b"\n" + msgspec.json.encode(value, enc_hook=str)
+            write_whole(store.cache_folder / f"{name}.slot", content)
+
+
+def _digest(key: str) -> bytes:
+    return hashlib.sha256(key.encode()).hexdigest().encode()
+
+
 def _fraction(kind: type, text: str) -> Fraction:
     return Fraction(text)
 

@@ -49,7 +49,7 @@ def production_weeks(db: Connection, zone: tzinfo) -> list[Week]:
     return found
 
 
-class Span(NamedTuple):
+class CallSpan(NamedTuple):
     """Where among the stored calls those of one week lie."""
 
     last_source: int = 0
@@ -57,7 +57,7 @@ class Span(NamedTuple):
     last_position: int = 0
 
 
-def call_spans(db: Connection, weeks: Sequence[Week]) -> dict[date, Span]:
+def call_spans(db: Connection, weeks: Sequence[Week]) -> dict[date, CallSpan]:
     """One pass for all the weeks, so that each can then skip the calls of the others."""
     starts = [week.start for week in weeks]
     found = stream(
@@ -69,8 +69,8 @@ def call_spans(db: Connection, weeks: Sequence[Week]) -> dict[date, Span]:
         ) USING (trace_id) WHERE run_id = {PRODUCTION} AND c.source_id >= $3 GROUP BY start""",
         *(starts, min(starts), min(week.first_source for week in weeks)),
     )
-    spans = {start: Span(*span) for start, *span in found}
-    return {week.monday: spans.get(week.start, Span()) for week in weeks}
+    spans = {start: CallSpan(*span) for start, *span in found}
+    return {week.monday: spans.get(week.start, CallSpan()) for week in weeks}
 
 
 class Alike(NamedTuple):
@@ -84,7 +84,7 @@ class Alike(NamedTuple):
 def group_traces(
     db: Connection,
     week: Week,
-    span: Span,
+    span: CallSpan,
     skill_map: SkillMap,
     kind_of: Callable[[CallSummary], Kind],
 ) -> Iterator[tuple[list[Kind], Alike]]:
@@ -92,8 +92,8 @@ def group_traces(
     rules = skill_map.every_rule
     result = result_column(any(rule.result for rule in rules.rules))
     db.execute(
-        f"""CREATE OR REPLACE TEMP TABLE week_traces AS SELECT trace_id, query FROM stored_traces
-        WHERE run_id = {PRODUCTION} AND started >= ? AND started < ?""",
+        f"""CREATE OR REPLACE TEMP TABLE week_traces AS SELECT trace_id, query, later_turns
+        FROM stored_traces WHERE run_id = {PRODUCTION} AND started >= ? AND started < ?""",
         [week.start, week.end],
     )
     db.execute(f"""CREATE OR REPLACE TEMP TABLE week_calls AS
@@ -150,9 +150,15 @@ def _part_read(column: str) -> str:
     END"""
 
 
-def queries_of(db: Connection, groups: list[int]) -> list[tuple[int, str, int]]:
-    """After `group_traces`: each distinct query of some groups, with its number of traces."""
-    query = """SELECT number, query, count(*) FROM week_traces JOIN (
+def turns_of(db: Connection, groups: list[int]) -> list[tuple[int, list[str], int]]:
+    """After `group_traces`: the distinct turns of some groups, with their number of traces.
+
+    Long numbers are made equal, as they would make nearly every query distinct.
+    """
+    query = r"""SELECT number, list_prepend(
+            CASE WHEN length(query) < 400 THEN regexp_replace(query, '\d{4,}', '0000', 'g')
+            ELSE query END, later_turns
+        ), count(*) FROM week_traces JOIN (
             SELECT rowid AS number, unnest(traces) AS trace FROM week_groups
             WHERE rowid IN (SELECT unnest(?::BIGINT[]))
         ) ON trace = week_traces.rowid WHERE query NOT NULL GROUP BY ALL ORDER BY ALL"""

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
@@ -16,6 +16,8 @@ from coverage_core.tasks.limits import within
 
 if TYPE_CHECKING:
     from openai import OpenAI
+
+Answer = TypeVar("Answer")
 
 RETRIES = 4
 MAX_CHARACTERS = 400_000
@@ -93,14 +95,18 @@ class Judge:
             raise SkillcovError(
                 tr("The trace has more than the judge's {most:,} characters.", most=MAX_CHARACTERS)
             )
-        client = self._client.with_options(timeout=seconds)
-        answer = within(seconds, lambda: self._ask(client, rubric, data))
+        answer = self.ask(_INSTRUCTIONS + rubric, data, _Answer, seconds)
         wrong = [fact.fact for fact in answer.facts if fact.verdict == "contradicted"]
         if wrong:
             return Assessment(0, tr("The evidence contradicts: {facts}", facts="; ".join(wrong)))
         return Assessment(answer.score, answer.reason)
 
-    def _ask(self, client: "OpenAI", rubric: str, data: str) -> _Answer:
+    def ask(self, instructions: str, data: str, kind: type[Answer], seconds: float) -> Answer:
+        """Put one question to the model, and read its answer as JSON of this kind."""
+        client = self._client.with_options(timeout=seconds)
+        return within(seconds, lambda: self._ask(client, instructions, data, kind))
+
+    def _ask(self, client: "OpenAI", instructions: str, data: str, kind: type[Answer]) -> Answer:
         import openai
 
         settings: dict[str, Any] = {"temperature": 0} if self.takes_temperature else {}
@@ -108,18 +114,18 @@ class Judge:
             completion = client.chat.completions.create(
                 model=self.model,
                 messages=[
-                    {"role": "system", "content": _INSTRUCTIONS + rubric},
+                    {"role": "system", "content": instructions},
                     {"role": "user", "content": data},
                 ],
                 **settings,
             )
-            return _answer_in(completion.choices[0].message.content)
+            return _answer_in(completion.choices[0].message.content, kind)
         except openai.APIStatusError as error:
             sentence = tr("The judge answered with HTTP status {code}.", code=error.status_code)
             if error.status_code in _EXPLAINED:
                 if settings and "temperature" in str(error.body).lower():
                     self.takes_temperature = False
-                    return self._ask(client, rubric, data)
+                    return self._ask(client, instructions, data, kind)
                 sentence = f"{sentence} {self._reason(error.body)}".strip()
         except openai.APIConnectionError:
             sentence = tr("The judge cannot be reached in time. Check SKILLCOV_JUDGE_URL.")
@@ -157,7 +163,7 @@ class Judge:
         )
 
 
-def _answer_in(content: Any) -> _Answer:
+def _answer_in(content: Any, kind: type[Answer]) -> Answer:
     """Read the model's answer, which may come in parts, in a code block or after its thinking."""
     if isinstance(content, list):
         parts = (part for part in content if part.get("type") in ("text", "output_text"))
@@ -165,7 +171,7 @@ def _answer_in(content: Any) -> _Answer:
     while True:  # the thinking and the answer may both quote the tag that parts them
         text = (content or "").strip().removeprefix("```json").strip("`")
         try:
-            return msgspec.json.decode(text, type=_Answer)
+            return msgspec.json.decode(text, type=kind)
         except ValueError:
             _, tag, content = text.partition("</think>")
             if not tag:

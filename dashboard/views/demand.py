@@ -8,17 +8,23 @@ from functools import partial
 import streamlit as st
 from markupsafe import Markup
 
-from coverage_core.coverage.figures import percent_text
+from coverage_core.api.display import (
+    Percent,
+    demand_table,
+    percent_text,
+    phrases,
+    render_table,
+    traffic_table,
+    wording,
+)
+from coverage_core.api.results import Demand, Period, SkillDemand
 from coverage_core.language import tr
-from coverage_core.outputs import wording
-from coverage_core.outputs.exports import render_demand
-from coverage_core.outputs.table import Percent
-from coverage_core.review.demand import Demand, Period, SkillDemand
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import charts, controls, markup, tables
 from dashboard.widgets.figures import bar, figure_card
 from dashboard.widgets.markup import badge, colour_of, link, muted, notice, section, tag
+from dashboard.widgets.sentence_model import offer_model
 
 
 def show(view: View) -> None:
@@ -30,24 +36,39 @@ def show(view: View) -> None:
         st.code("skillcov ingest FILES --production", language=None)
         return
     demand = view.demand()
-    files = {tr("Demand (CSV)"): ("demand.csv", partial(render_demand, demand, "csv"))}
-    controls.heading(
-        tr("Demand"), tr("Production traffic, against {run}", run=view.run_line), files
-    )
     weeks = {str(week.monday): week for week in reversed(demand.weeks)}
+    day = address.get("week") or ""
+    period: Period = weeks.get(day, demand)
+    stamp = f"week-of-{day}" if day in weeks else f"{min(weeks)}-to-{max(weeks)}"
+    skills, by_week = demand_table(period), traffic_table(demand)
+    files = {
+        tr("Demand (CSV)"): (f"demand-{stamp}.csv", partial(render_table, skills, "csv")),
+        tr("Production by week (CSV)"): ("production.csv", partial(render_table, by_week, "csv")),
+    }
+    subtitle = tr("Production traffic. No test run is stored yet.")
+    if view.runs:
+        subtitle = tr("Production traffic, against {run}", run=view.run_line)
+    controls.heading(tr("Demand"), subtitle, files)
     columns = st.columns([3, 3, 2], vertical_alignment="center")
     with columns[2]:
         names = {"": tr("All weeks")} | {day: tr("Week of {day}", day=day) for day in weeks}
-        period: Period = weeks.get(controls.choose(tr("Period"), "week", names), demand)
+        controls.choose(tr("Period"), "week", names)
     with columns[0]:
         out_of = tr("of {count:,} requests", count=period.requests)
         figure_card(tr("Traffic-weighted coverage"), percent_text(period.covered), out_of)
     with columns[1]:
         figure_card(tr("Matches no skill"), percent_text(period.unmatched), out_of)
+    if caveats := phrases.demand_caveats(demand, period):
+        markup.show(muted(" ".join(caveats)))
+    if demand.model == "offline":
+        offer_model(view)
     gaps = [
-        link(f"{skill.name} ({percent_text(skill.share)})", view.evidence(tag=skill.id))
+        link(f"{skill.name} ({percent_text(skill.share)})", _evidence(view, skill))
         for skill in [s for s in period.skills if s.requests and s.state != "verified"][:4]
     ]
+    if period.in_candidates:
+        new = tr("Not in the map ({share})", share=percent_text(period.in_candidates))
+        gaps.append(link(new, address.to("candidates")))
     if gaps:
         markup.show(notice("warn", tag("p.links", tag("b", tr("Much used, not verified")), gaps)))
     left, right = st.columns([3, 2], gap="medium")
@@ -57,20 +78,29 @@ def show(view: View) -> None:
         _by_week(demand)
 
 
+def _evidence(view: View, skill: SkillDemand) -> str | None:
+    return view.evidence(tag=skill.id) if view.runs else None
+
+
 def _skills(view: View, skills: Sequence[SkillDemand]) -> Markup:
     listed, pager = controls.paged(skills, 15)
-    caveats = {skill.id: "; ".join(wording.caveats(skill)) for skill in view.report.skills}
+    judged = view.report.skills if view.runs else []
+    caveats = {skill.id: "; ".join(wording.caveats(skill)) for skill in judged}
     rows = [
         [
-            [link(skill.name, address.here(skill=skill.id)), tag("p.id.flush", caveats[skill.id])],
-            link(badge(skill.state), view.evidence(tag=skill.id)),
+            [
+                link(skill.name, address.here(skill=skill.id)),
+                tag("p.id.flush", caveats.get(skill.id)),
+            ],
+            link(badge(skill.state), _evidence(view, skill)),
             bar(skill.share, skills[0].share, colour_of(skill.state)),
             Percent.of(skill.share),
+            Percent.of(skill.by_wording),
             Percent.of(skill.error_rate),
         ]
         for skill in listed
     ]
-    header = [tr("Skill"), tr("State"), "", tr("Share"), tr("Error rate")]
+    header = [tr("Skill"), tr("State"), "", tr("Share"), tr("By wording"), tr("Error rate")]
     return tag("div", tables.grid(header, rows), pager)
 
 

@@ -1,67 +1,140 @@
-"""Accepting, merging or dismissing a candidate."""
+"""Accepting, merging or dismissing a candidate.
+
+Each decision is a callback, which runs even if a colleague's decision has removed its form.
+"""
+
+from collections.abc import Callable
+from functools import partial
 
 import streamlit as st
 
-from coverage_core.discovery import decisions
-from coverage_core.discovery.candidates import Candidate
+from coverage_core.api import Project
+from coverage_core.api.results import Candidate, Mode, summarise
 from coverage_core.errors import SkillcovError
-from coverage_core.language import tr
+from coverage_core.language import set_language, tr
+from dashboard import address
 from dashboard.view import View
-from dashboard.widgets.markup import notice, show
+from dashboard.widgets.markup import notice, show, tag
 
 _LAST = "last decision"
+_Outcome = tuple[str, str | None]  # a message, and the row to paste into a spreadsheet
 
 
-def decision_buttons(view: View, candidate: Candidate) -> None:
+def decision_buttons(view: View, candidate: Candidate, mode: Mode | None) -> None:
+    """Draw the three choices for a candidate."""
     if view.read_only:
         return
-    try:
-        with st.container(horizontal=True):
-            _accept(view, candidate)
-            _merge(view, candidate)
-            if st.button(tr("Dismiss"), key=f"dismiss {candidate.id}"):
-                decisions.dismiss(view.project.store, candidate)
-                _done(tr("Dismissed “{name}”.", name=candidate.name))
-    except SkillcovError as error:
-        show(notice("bad", str(error)))
+    decide = partial(_decide, candidate, mode)
+    with st.container(horizontal=True):
+        _accept_form(view, candidate, decide)
+        _merge_form(view, candidate, decide)
+        st.button(tr("Dismiss"), f"dismiss {candidate.id}", on_click=decide, args=(_dismiss,))
+
+
+def restore_button(view: View, key: str) -> None:
+    """Draw the button that undoes a dismissal."""
+
+    def restore(project: Project) -> _Outcome:
+        project.restore_candidate(key)
+        return tr("“{id}” may be suggested again.", id=key), None
+
+    if not view.read_only:
+        st.button(tr("Restore"), f"restore {key}", on_click=_attempt, args=(restore, ""))
 
 
 def last_decision() -> None:
-    """Shown once, after the page was drawn anew."""
-    message, row = st.session_state.pop(_LAST, (None, None))
+    """Say once what became of the last decision."""
+    tone, message, row, typed = st.session_state.pop(_LAST, (None,) * 4)
     if row:
         show(notice("info", tr("The map is a spreadsheet. Paste this row into it:")))
         st.code(row, language=None)
     elif message:
-        show(notice("good", message))
+        entered = tag("p", tr("You entered: {text}", text=typed)) if typed else None
+        show(notice(tone, [tag("p", message), entered]))
 
 
-def _accept(view: View, candidate: Candidate) -> None:
+def _accept_form(view: View, candidate: Candidate, decide: Callable[..., None]) -> None:
     key = f"accept {candidate.id}"
+    fields = [f"{key} {field}" for field in ("id", "name", "priority", "tools")]
+    skill_map = view.project.optional_map
+    fallback = skill_map.fallback if skill_map else ()
+    tools = [tool for tool in candidate.tools if not any(rule.names(tool) for rule in fallback)]
     with st.popover(tr("Accept"), type="primary", key=key), st.form(f"form {key}", border=False):
-        skill_id = st.text_input(tr("Id"), candidate.id, max_chars=100).strip() or candidate.id
-        name = st.text_input(tr("Name"), candidate.name, max_chars=200).strip()
-        priority = st.radio(tr("Priority"), ["P0", "P1", "P2"], 1, horizontal=True)
-        if st.form_submit_button(tr("Add to the map"), type="primary"):
-            row = decisions.accept(view.project, candidate, skill_id, name, priority)
-            _done(tr("Added the skill “{id}”. It is untested.", id=skill_id), row)
+        st.text_input(tr("Id"), candidate.id, max_chars=100, key=fields[0])
+        st.text_input(tr("Name"), candidate.name, max_chars=200, key=fields[1])
+        st.radio(tr("Priority"), ["P0", "P1", "P2"], 1, horizontal=True, key=fields[2])
+        if tools:
+            st.multiselect(tr("Tools that show it"), tools, key=fields[3], placeholder="")
+            st.caption(tr("Any passing test that calls one of these will count for the skill."))
+        st.form_submit_button(
+            tr("Add to the map"), type="primary", on_click=decide, args=(_accept, *fields)
+        )
 
 
-def _merge(view: View, candidate: Candidate) -> None:
+def _merge_form(view: View, candidate: Candidate, decide: Callable[..., None]) -> None:
     skill_map, key = view.project.optional_map, f"merge {candidate.id}"
     if not (skill_map and skill_map.skills):
         return
     titles = {skill.id: skill.title for skill in skill_map.skills}
     ids = sorted(titles, key=lambda skill_id: skill_id != candidate.nearest_skill)
+    fields = f"{key} into", f"{key} as scenario"
     with st.popover(tr("Merge"), key=key), st.form(f"form {key}", border=False):
-        into = st.selectbox(tr("Skill"), ids, format_func=titles.__getitem__)
-        as_scenario = st.checkbox(tr("As a new scenario, not as examples"))
-        if st.form_submit_button(tr("Merge into this skill"), type="primary"):
-            scenario_id = candidate.id if as_scenario else None
-            row = decisions.merge(view.project, candidate, into, scenario_id)
-            _done(tr("Merged into “{name}”.", name=titles[into]), row)
+        st.selectbox(tr("Skill"), ids, format_func=titles.__getitem__, key=fields[0])
+        st.checkbox(tr("As a new scenario, not as examples"), key=fields[1])
+        st.form_submit_button(
+            tr("Merge into this skill"), type="primary", on_click=decide, args=(_merge, *fields)
+        )
 
 
-def _done(message: str, row: str | None = None) -> None:
-    st.session_state[_LAST] = message, row
-    st.rerun()
+def _accept(
+    project: Project,
+    candidate: Candidate,
+    skill_id: str,
+    name: str,
+    priority: str,
+    tools: list[str] | None,
+) -> _Outcome:
+    skill_id = skill_id.strip() or candidate.id
+    row = project.accept_candidate(candidate, skill_id, name.strip(), priority, tools or ())
+    if tools:
+        return tr("Added the skill “{id}”.", id=skill_id), row
+    return tr("Added the skill “{id}”. It is untested.", id=skill_id), row
+
+
+def _merge(project: Project, candidate: Candidate, into: str, as_scenario: bool) -> _Outcome:
+    row = project.merge_candidate(candidate, into, candidate.id if as_scenario else None)
+    title = next((skill.title for skill in project.skill_map.skills if skill.id == into), into)
+    return tr("Merged into “{name}”.", name=title), row
+
+
+def _dismiss(project: Project, candidate: Candidate) -> _Outcome:
+    project.dismiss_candidate(candidate)
+    return tr("Dismissed “{name}”.", name=candidate.name), None
+
+
+def _decide(
+    candidate: Candidate, mode: Mode | None, action: Callable[..., _Outcome], *fields: str
+) -> None:
+    values = [st.session_state.get(field) for field in fields]
+
+    def if_still_open(project: Project) -> _Outcome:
+        if all(c.id != candidate.id for c in summarise(project.sorting(mode)).candidates):
+            raise SkillcovError(
+                tr(
+                    "Nothing was changed: “{name}” is no longer a candidate. A colleague has "
+                    "decided on it, or new traffic has arrived.",
+                    name=candidate.name,
+                )
+            )
+        return action(project, candidate, *values)
+
+    parts = (", ".join(value) if isinstance(value, list) else value for value in values)
+    _attempt(if_still_open, " · ".join(part for part in parts if part and isinstance(part, str)))
+
+
+def _attempt(action: Callable[[Project], _Outcome], typed: str) -> None:
+    set_language(address.language())  # callbacks run before the page has set it
+    try:
+        st.session_state[_LAST] = "good", *action(View().project), None
+    except (SkillcovError, OSError) as error:
+        st.session_state[_LAST] = "warn", str(error), None, typed

@@ -1,4 +1,4 @@
-"""A progress bar for history that has not been summarised yet."""
+"""Progress bars for slow work that is done once and then kept."""
 
 import time
 from collections.abc import Iterator
@@ -23,3 +23,17 @@ def history_progress() -> Iterator[Progress]:
 
     yield advance
     place.empty()
+
+
+@contextmanager
+def work_progress() -> Iterator[Progress]:
+    """Show each step under its own label, which must be in our own words."""
+    place = st.empty()
+
+    def advance(what: str, done: int, total: int) -> None:
+        place.progress(min(done / max(total, 1), 1.0), f"{what}…")
+
+    try:
+        yield advance
+    finally:
+        place.empty()

@@ -38,9 +38,9 @@ def press(draw, drawn, label):
 def test_it_opens_without_a_download(demo, draw, monkeypatch):
     pytest.importorskip("onnxruntime", reason="without it, there is no model to offer")
     monkeypatch.setattr("coverage_core.discovery.models._downloaded", lambda model, file: None)
-    monkeypatch.setattr("coverage_core.discovery.embedding.load_encoder", None)
+    monkeypatch.setattr("coverage_core.discovery.models.load_encoder", None)
     drawn = draw("candidates")
-    assert "offline mode" in drawn.text and "passport" in drawn.text
+    assert "offline mode" in drawn.text and "Key phrases" in drawn.text
     assert "Use the sentence model" in [button.label for button in drawn.app.button]
 
 

@@ -10,13 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coverage_core import Project
 from coverage_core.discovery import models, requests, sorting
-from coverage_core.discovery.finding import SkillSearch
+from coverage_core.discovery.decisions import fate_of, knowledge_of, summarise
 from coverage_core.discovery.requests import Request, Traffic
 from coverage_core.discovery.turns import asking_turns, gist
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.database import Store
 
 pytest.importorskip("onnxruntime", reason="the default model needs it, and it has no wheel here")
 
@@ -60,7 +58,7 @@ def test_chatter_is_noise(discover, queries):
 
 def test_order_and_cache_change_nothing(discover, queries, monkeypatch):
     first = discover(queries)
-    monkeypatch.setattr("coverage_core.discovery.embedding.load_encoder", None)
+    monkeypatch.setattr("coverage_core.discovery.models.load_encoder", None)
     again = discover(random.Random(0).sample(queries, len(queries)))
     assert again["candidates"] == first["candidates"]
 
@@ -69,7 +67,7 @@ def test_only_new_queries_are_embedded(discover, queries, monkeypatch, tmp_path)
     discover(queries)
     encode, seen = models.load_encoder("english"), []
     monkeypatch.setattr(
-        "coverage_core.discovery.embedding.load_encoder",
+        "coverage_core.discovery.models.load_encoder",
         lambda *_: lambda texts: (seen.extend(texts), encode(texts))[1],
     )
     discover([*queries, "Is my gate open?"])
@@ -85,10 +83,8 @@ def test_queries_beyond_the_sample_are_placed(discover, fate, topics, queries, m
     assert len({fate(found, alike)[1] for alike in topics.values()} - {""}) == 4
 
 
-def test_chinese_needs_no_extra_and_no_download(discover, fate, chinese, monkeypatch):
-    monkeypatch.setattr(models, "has_multilingual_extra", lambda: False)
-    found = discover([query for alike in chinese.values() for query in alike])
-    assert found["model"] == "offline"
+def test_chinese_works_without_a_download(discover, fate, chinese):
+    found = discover([query for alike in chinese.values() for query in alike], "--model", "offline")
     assert all(topic in fate(found, alike)[1] for topic, alike in chinese.items())
 
 
@@ -96,11 +92,10 @@ def test_mixed_languages_keep_their_topics(discover, fate, topics, chinese):
     groups = [*topics.values(), *chinese.values()]
     found = discover([query for alike in groups for query in alike], "--model", "english")
     assert len({fate(found, alike)[1] for alike in groups} - {""}) == 7
-    assert "skillcov[multilingual]" in found["warnings"][-1]
+    assert "multilingual model" in found["warnings"][-1]
 
 
 def test_the_multilingual_model_joins_languages(discover, fate, topics, chinese, queries):
-    pytest.importorskip("safetensors", reason="the multilingual extra is not installed")
     found = discover(queries + [query for alike in chinese.values() for query in alike])
     assert found["model"] == "multilingual"
     for english, other in {"weather": "天气", "luggage": "行李", "password": "密码"}.items():
@@ -162,8 +157,6 @@ def test_refusals(skillcov, write, monkeypatch):
     assert "empty.csv" in refusal("empty.csv")
     assert "calls.csv: there are no queries" in refusal("calls.csv")
     assert "is an input" in refusal("q.csv", "--assignments", "q.csv")
-    monkeypatch.setattr(models, "has_multilingual_extra", lambda: False)
-    assert "skillcov[multilingual]" in refusal("q.csv", "--model", "multilingual")
     monkeypatch.setattr(requests, "MOST_IN_FILES", 2)
     assert "limit of 2 queries" in refusal("q.csv")
 
@@ -222,9 +215,9 @@ def test_turns_that_ask():
 )
 def test_every_request_is_counted_once(texts, with_map):
     skills = [{"id": "S1", "examples": ["ab a"]}] if with_map else []
-    traffic = Traffic([Request(text) for text in texts], texts)
-    finding = SkillSearch(Project(SkillMap(skills=skills), Store()), traffic, "offline")
-    found, rows = finding.discovery, finding.assignments()
+    traffic, skill_map = Traffic([Request(text) for text in texts], []), SkillMap(skills=skills)
+    outcome = sorting.sort_requests(traffic, skill_map, knowledge_of(skill_map, {}), "offline")
+    found, rows = summarise(outcome), [fate_of(outcome, text) for text in texts]
     assert not any(row.skill and row.candidate for row in rows)
     assert Counter(row.skill for row in rows if row.skill) == found.skills
     assert Counter(r.candidate for r in rows if r.candidate) == {

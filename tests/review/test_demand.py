@@ -43,7 +43,7 @@ def test_shares_error_rates_and_traffic_weighted_coverage(demand):
         "find": (60, 0),
         "cheap": (20, 0),
         "book": (20, 100),
-        "greet": (20, 0),
+        "greet": (20, None),
     }
     metrics = found["weeks"][0]["metrics"]
     assert (metrics["call_validity"]["value"], metrics["fallback_rate"]["value"]) == (80, 20)
@@ -74,4 +74,5 @@ def test_demand_ranks_the_next_tests(demand, skillcov):
 
 def test_wording_gives_no_credit_to_a_request_that_an_unmapped_tool_served(demand):
     found = demand(("what are your opening hours?", ["museum_hours"]))
-    assert found["unmatched"] == 100
+    assert (found["skills"][0]["id"], found["skills"][0]["share"]) == ("greet", 100)
+    assert (found["covered"], found["by_wording"]) == (0, 100)

@@ -1,33 +1,39 @@
-"""Which skills each week's production requests needed, judged by their calls and their queries."""
+"""Reads what each week's production calls say, and keeps the wording where they leave doubt."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from coverage_core.coverage.metrics import MOST_CASES, CallChecks, metric
 from coverage_core.coverage.report import Case, Metrics
 from coverage_core.coverage.targets import Targets
-from coverage_core.store.database import Store
+from coverage_core.discovery.calls import CallPattern, odd_tool_test, skills_shown
+from coverage_core.discovery.turns import asking_turns, gist
+from coverage_core.skillmap.model import SkillMap
+from coverage_core.store.database import Connection
 from coverage_core.store.traces import CallSummary
-from coverage_core.store.traffic import Alike, Span, Week, call_spans, group_traces, queries_of
-
-Assign = Callable[[list[str]], Sequence[str | None]]  # from queries to the skills that they ask for
+from coverage_core.store.traffic import Alike, CallSpan, Week, call_spans, group_traces, turns_of
 
 
-class Requests(Struct, frozen=True, array_like=True, gc=False):
-    """So many requests that needed the same skills."""
+class Needs(Struct, frozen=True, array_like=True, gc=False):
+    """What a trace's calls say. A shared rule only narrows the skill down to its sharers."""
 
-    skills: frozenset[str]
-    errored: frozenset[str]  # those of them for which a call errored
-    count: int
+    sure: frozenset[str]
+    possible: frozenset[str]
+    errored: frozenset[str]
+    unmapped: bool  # it called a tool that no skill maps, so similar wording proves nothing
+    served: bool  # its calls show a skill, with no such tool and no fallback
 
 
 class WeekOfTraffic(Struct, frozen=True):
+    """A week as its calls show it. No name or example in the map changes this."""
+
     monday: date
-    requests: list[Requests]
+    # Traces are counted by what they needed and, where that leaves doubt, the gists of their turns.
+    requests: list[tuple[Needs, list[tuple[tuple[str, ...], int]]]]
     metrics: Metrics
 
 
@@ -36,52 +42,53 @@ class _CallKind(NamedTuple):
     fallback_rules: tuple[int, ...]
     status: str | None
     valid: bool | None
-    unmapped: bool
+    odd_tool: str | None
 
 
-class _Needs(NamedTuple):
-    """What a trace's calls say. A shared rule only narrows the skill down to its sharers."""
-
-    sure: frozenset[str]
-    possible: frozenset[str]
-    errored: frozenset[str]
-    unmapped: bool  # it called a tool that no skill maps, so similar wording proves nothing
-
-    def given(self, asked: str | None) -> tuple[frozenset[str], frozenset[str]]:
-        if asked and (asked in self.possible or not (self.possible or self.unmapped)):
-            skills = self.sure | {asked}
-        else:  # in doubt, the request counts as proved only if all of them are
-            skills = self.sure | self.possible
-        return skills, self.errored & skills
+def rules_text(skill_map: SkillMap) -> str:
+    """Return all that `TrafficReader` reads of a map."""
+    rules = [
+        (skill.id, skill.status, identities)
+        for skill in skill_map.skills
+        if (identities := [rule.identity for rule in skill.all_rules()])
+    ]
+    keys: Any = {"ignore_tools", "fallback", "error_when", "contracts", "mask"}
+    return f"{rules} {skill_map.model_dump_json(include=keys)}"
 
 
 class TrafficReader:
-    def __init__(self, store: Store, targets: Targets, assign: Assign) -> None:
-        self._store, self._targets, self._assign = store, targets, assign
-        self._checks = CallChecks(targets.map)
-        # Rules are numbered skill by skill, in this order.
-        self._skill_of = [skill.id for skill in targets.map.active for _ in skill.all_rules()]
-        self._spans: dict[date, Span] = {}
+    """Reads weeks of production traces under one map."""
 
-    def read(self, week: Week, later: Sequence[Week]) -> WeekOfTraffic:
-        """The `later` weeks are likely to be read next."""
-        with self._store.reading() as db:
-            if week.monday not in self._spans:
-                self._spans = call_spans(db, [week, *later])
-            span = self._spans[week.monday]
-            groups = list(group_traces(db, week, span, self._targets.map, self._kind))
-            needs = {alike.group: self._needs(calls) for calls, alike in groups}
-            queries = queries_of(db, [g for g, n in needs.items() if n.possible or not n.sure])
-        distinct = list(dict.fromkeys(query for _, query, _ in queries))
-        asked = dict(zip(distinct, self._assign(distinct), strict=True)) if distinct else {}
-        unasked = {alike.group: alike.traces for _, alike in groups}
-        requests: Counter[tuple[frozenset[str], frozenset[str]]] = Counter()
-        for group, query, count in queries:
-            requests[needs[group].given(asked[query])] += count
-            unasked[group] -= count
-        for group, count in unasked.items():
-            requests[needs[group].given(None)] += count
-        found = [Requests(*skills, count) for skills, count in requests.items() if count]
+    def __init__(self, skill_map: SkillMap) -> None:
+        self._targets, self._checks = Targets(skill_map), CallChecks(skill_map)
+        self._is_odd = odd_tool_test(skill_map)
+        # Rules are numbered skill by skill, in this order.
+        self._skill_of = [skill.id for skill in skill_map.active for _ in skill.all_rules()]
+        self._spans: dict[date, CallSpan] = {}
+
+    def read(self, db: Connection, week: Week, later: Sequence[Week]) -> WeekOfTraffic:
+        """Read one week. The `later` ones are likely to be read next."""
+        if week.monday not in self._spans:
+            self._spans = call_spans(db, [week, *later])
+        skill_map = self._targets.map
+        groups = list(group_traces(db, week, self._spans[week.monday], skill_map, self._kind))
+        needs: dict[int, Needs] = {}
+        patterns: dict[int, CallPattern] = {}
+        traces: Counter[CallPattern] = Counter()
+        requests: dict[Needs, Counter[tuple[str, ...]]] = defaultdict(Counter)
+        for calls, (group, count, _) in groups:
+            odd_tools = frozenset(call.odd_tool for call in calls if call.odd_tool)
+            needs[group] = self._needs(calls, odd_tools)
+            patterns[group] = CallPattern(needs[group].sure, odd_tools)
+            traces[patterns[group]] += count
+            requests[needs[group]][()] += count
+        shown = skills_shown(traces, skill_map)
+        doubtful = [g for g in needs if needs[g].possible or not shown[patterns[g]]]
+        for group, turns, count in turns_of(db, doubtful):
+            gists = tuple(map(gist, asking_turns(list(filter(None, turns)))))
+            requests[needs[group]][gists] += count
+            requests[needs[group]][()] -= count
+        found = [(needed, list((+asked).items())) for needed, asked in requests.items()]
         return WeekOfTraffic(week.monday, found, self._metrics(groups))
 
     def _kind(self, step: CallSummary) -> _CallKind:
@@ -90,10 +97,10 @@ class TrafficReader:
             tuple(self._checks.fallback.fitting(step)),
             step.status,
             self._checks.valid(step),
-            self._targets.map.is_unmapped(step.tool),
+            step.tool if self._is_odd(step.tool) else None,
         )
 
-    def _needs(self, calls: list[_CallKind]) -> _Needs:
+    def _needs(self, calls: list[_CallKind], odd_tools: frozenset[str]) -> Needs:
         tried = self._targets.matcher.tally((call.rules, call.status) for call in calls).tried
         sure = {self._skill_of[rule] for rule in tried if rule in self._targets.owner_of}
         sharers: dict[str, set[str]] = {}
@@ -104,8 +111,14 @@ class TrafficReader:
             if any(calls[position].status == "error" for position in positions):
                 errored.add(self._skill_of[rule])
         possible = (s for skills in sharers.values() if skills.isdisjoint(sure) for s in skills)
-        unmapped = any(call.unmapped for call in calls)
-        return _Needs(frozenset(sure), frozenset(possible), frozenset(errored), unmapped)
+        unmapped = any(map(self._targets.map.is_unmapped, odd_tools))
+        return Needs(
+            frozenset(sure),
+            frozenset(possible),
+            frozenset(errored),
+            unmapped,
+            bool(sure) and not odd_tools,
+        )
 
     def _metrics(self, groups: list[tuple[list[_CallKind], Alike]]) -> Metrics:
         """Production has no trials, so three of the five have no data."""
