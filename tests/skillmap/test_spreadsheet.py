@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from coverage_core.errors import SkillcovError
 from coverage_core.skillmap.loading import build_map
-from coverage_core.skillmap.prerequisites import Prerequisites
+from coverage_core.skillmap.prerequisites import PrerequisiteParser
 from coverage_core.skillmap.spreadsheet import is_spreadsheet, read_spreadsheet, row_to_paste
 from coverage_core.skillmap.spreadsheet_cells import tools_and_note
 
@@ -76,13 +76,13 @@ def test_yaml_is_no_spreadsheet():
     ],
 )
 def test_prerequisites(cell, expected):
-    assert Prerequisites(NAMES).read(cell) == expected
+    assert PrerequisiteParser(NAMES).read(cell) == expected
 
 
 @pytest.mark.parametrize("cell", ["S1 and S2 or S3", "(S1", "S1)", "S1 or", "S1, or S2", "(" * 999])
 def test_unclear_prerequisites_are_refused(cell):
     with pytest.raises(ValueError, match="not clear"):
-        Prerequisites(NAMES).read(cell)
+        PrerequisiteParser(NAMES).read(cell)
 
 
 @pytest.mark.parametrize(
