@@ -4,15 +4,16 @@ import itertools
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 
 import msgspec
 
 from coverage_core.errors import SkillcovError
 from coverage_core.ingest.masking import Masker
-from coverage_core.ingest.source import Reading
+from coverage_core.ingest.source import Reading, Record
 from coverage_core.language import tr
+from coverage_core.records import Trace
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import Connection, Store
 from coverage_core.store.joining import Executions, join, load_outlines
@@ -68,6 +69,8 @@ def store_readings(
 ) -> Ingested:
     """Mask and store all the readings or, after an error, none of them."""
     masker = masker_for(store, skill_map)
+    if to.production:
+        readings = (replace(each, records=map(_without_offers, each.records)) for each in readings)
     with store.workspace() as db:
         outcome = Ingested(stage(db, readings, masker, to.trial))
         files = [file for file in outcome.files if file.source.format]
@@ -87,6 +90,13 @@ def store_readings(
                 replace_notes(db, MASKS, skill_map.mask)
             outcome.run = next((run for run in list_runs(db) if run.run_id == run_id), None)
     return outcome
+
+
+def _without_offers(record: Record) -> Record:
+    """Every request repeats the offered tools, and only the report on a run asks for them."""
+    if isinstance(record, Trace):
+        record.offered = []
+    return record
 
 
 def masker_for(store: Store, skill_map: SkillMap | None) -> Masker:

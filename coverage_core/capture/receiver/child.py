@@ -6,7 +6,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
@@ -74,9 +74,8 @@ def _on_stop(handle: Callable[[int], object]) -> Iterator[None]:
 
 def _in_foreground() -> bool:
     if os.name != "posix":
-        return True
-    try:
-        with open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
-            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    except OSError:
-        return False
+        return True  # a console there sends Ctrl-C to all of its processes
+    for stream in (0, 1, 2):
+        with suppress(OSError):  # it is no terminal
+            return os.tcgetpgrp(stream) == os.getpgrp()
+    return False
