@@ -72,7 +72,8 @@ class Reporting(ProjectBase):
     def judge(self, report: Report, baseline: str | Path | None = None) -> Verdict:
         """Judge a report that is at hand, as `gate` judges a run."""
         before = None if baseline is None else self.baseline(baseline)
-        verdict = judge_gate(report, before, before and self.recent(before, report, baseline))
+        recent = self.recent(before, report, baseline) if before else None
+        verdict = judge_gate(report, before, recent)
         return structs.replace(verdict, no_baseline_yet=baseline is not None and before is None)
 
     def recent(self, baseline: Report, report: Report, named: str | Path | None = None) -> Recent:

@@ -65,7 +65,7 @@ class AutoTrials:
         run = project.ingest_readings([reading], Destination(labels=publisher.run.labels)).run
         report = project.report(run)
         baseline = project.baseline(options.baseline) if options.baseline else None
-        recent = baseline and project.recent(baseline, report, options.baseline)
+        recent = project.recent(baseline, report, options.baseline) if baseline else None
         whole = not (options.shard or self._progress.is_selection())
         masker = project.skill_map.masker  # The report knows tests by their masked ids.
         firsts = {masker.test_id(test): node for test, node in publisher.first_nodes.items()}

@@ -149,7 +149,7 @@ def announce(item: pytest.Item) -> None:
     for plugin in item.config.pluginmanager.get_plugins():
         if type(plugin).__name__ == "WorkerInteractor":
             item.session.items.append(item)
-            plugin.item_index = len(item.session.items) - 1  # type: ignore[attr-defined]
+            plugin.item_index = len(item.session.items) - 1
 
 
 def channel_to_worker(config: pytest.Config, node: Any, on_message: Callable[..., None]) -> Any:

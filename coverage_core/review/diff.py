@@ -92,10 +92,7 @@ def diff_reports(
         old=old.run,
         new=new.run,
         figures={
-            figure: _figure_change(
-                *(getattr(r.coverage, figure) if r else None for r in (old, remapped, new)),
-                certainty=noise.get(figure),
-            )
+            figure: _figure_change(figure, old, remapped, new, noise.get(figure))
             for figure in old.coverage.__struct_fields__
         },
         gained=[change for change in changes if change.new == "verified"],
@@ -114,11 +111,10 @@ def diff_reports(
 
 
 def _figure_change(
-    old: Fraction | None,
-    remapped: Fraction | None,
-    new: Fraction | None,
-    certainty: Certainty | None,
+    figure: str, then: Report, between: Report | None, now: Report, certainty: Certainty | None
 ) -> FigureChange:
+    old, new = getattr(then.coverage, figure), getattr(now.coverage, figure)
+    remapped = getattr(between.coverage, figure) if between else None
     if old is None or new is None:
         return FigureChange(old, new, None, None, None)
     if remapped is None:

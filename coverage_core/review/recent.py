@@ -20,12 +20,13 @@ def recent_runs(
         return run.time == heading.time and heading.name in (None, run.name)
 
     place = next((n for n, run in enumerate(runs) if is_run(run, judged)), len(runs))
-    on_main = {run.run_id for run in main_line}
+    on_main = {run.run_id for run in main_line if any(source.trials for source in run.sources)}
     earlier = [run for run in runs[:place] if run.run_id in on_main and run.time <= judged.time]
     main_line = [run for run in earlier[-MAIN_LINE_RUNS:] if not is_run(run, baseline)]
     others = [run for run in runs if not (is_run(run, baseline) or is_run(run, judged))]
-    of_interest = {run.labels.get("commit") for run in (*main_line, baseline, judged)} - {None}
-    times = Counter(run.labels.get("commit") for run in (*others, baseline, judged))
+    compared = [baseline.labels.get("commit"), judged.labels.get("commit")]
+    of_interest = {*compared, *(run.labels.get("commit") for run in main_line)} - {None}
+    times = Counter([*compared, *(run.labels.get("commit") for run in others)])
     repeated = {commit for commit in of_interest if times[commit] > 1}
     same_commits = [run for run in others if run.labels.get("commit") in repeated]
     return main_line, same_commits[-_RUNS_OF_ONE_COMMIT:]

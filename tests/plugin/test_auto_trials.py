@@ -235,8 +235,11 @@ def test_it_needs_a_map(scripted):
 def test_a_replay_of_the_real_airline_run_needs_a_third_of_the_trials(
     suite, real_data, repository, xdist
 ):
-    skills = (repository / "skill_maps/tau-airline.yaml").read_text(encoding="utf-8")
-    suite.map(skills.replace('"task-', '"*task-').replace(']"', ']]"'))
+    suite.map((repository / "skill_maps/tau-airline.yaml").read_text(encoding="utf-8"))
+    suite.pytester.makeconftest("""
+        def pytest_itemcollected(item):
+            item.user_properties.append(("test_id", item.callspec.id))
+    """)
     recorded = Project(repository / "skill_maps/tau-airline.yaml").in_memory()
     recorded.ingest(real_data / "logs/tau-bench/gpt-4o-airline.json")
     trials = {}
@@ -257,7 +260,7 @@ def test_a_replay_of_the_real_airline_run_needs_a_third_of_the_trials(
             number = re.search(r"trial(\\d+)", request.node.nodeid)
             outcome, calls = TRIALS[task][(int(number[1]) - 1 if number else 0) % 4]
             for tool, args, status in calls:
-                skill_trace.call(tool, json.loads(args), status=status)
+                skill_trace.record(tool, json.loads(args), status=status)
             assert outcome == "passed"
     """)
     suite.run(AUTO, "--tb=no", *["-n2"] * xdist, plugins=["xdist"] * xdist, process=xdist)
