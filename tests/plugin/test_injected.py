@@ -7,7 +7,8 @@ from typing import Annotated
 
 import pytest
 
-from coverage_core.capture import recording, skill_tool
+from coverage_core import skill_tool
+from coverage_core.capture import recording
 from coverage_core.plugin.trace import SkillTrace
 
 SECRET = "plum-tree-41"
