@@ -4,6 +4,7 @@ Runs are drawn at random from a suite, and judged by the product's own code, wit
 The airline suite needs SKILLCOV_REAL_DATA. The other suites are synthetic.
 """
 
+import gc
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -33,7 +34,8 @@ from coverage_core.store.facts import Facts, load_facts
 from coverage_core.store.results import Result
 from coverage_core.store.traces import CallSummary
 
-RUNS = 200
+RUNS = 100
+_BASELINES = 5  # Each run is gated against so many others, since gating is cheaper than drawing.
 _DAYS = count()
 Draw = Callable[[str, int], Result]  # A test and the number of a trial give how that trial went.
 
@@ -123,6 +125,7 @@ def run(bench: Bench) -> None:
         return
     rng, runs = Random(bench.seed), RUNS
     real = list(airline())
+    gc.set_threshold(100_000)  # Collecting garbage would take longer than the work.
     print("\n| suite | any drop | false alarms | with ten runs of history | broken skills caught |")
     print("|---" * 5 + "|")
     for suite in (*real, *(synthetic(n, mix, rng) for mix in MIXES for n in (50, 500))):
@@ -145,10 +148,12 @@ def gate_errors(suite: Suite, runs: int, rng: Random) -> list[list[bool]]:
     """Gate each run against the one before: as it is, with its history, and with a skill broken."""
     dropped, alarms, with_history, caught = [], [], [], []
     history: list[Tally] = []
+    baselines: list[Report] = []
     for old, new in pairwise(suite.five_each(suite.agent(rng)) for _ in range(runs + 1)):
-        verdict = judge_gate(new, old)
-        dropped.append(bool(verdict.reasons or verdict.excused))
-        alarms.append(not verdict.passed)
+        baselines = [*baselines, old][-_BASELINES:]
+        for verdict in (judge_gate(new, baseline) for baseline in baselines):
+            dropped.append(bool(verdict.reasons or verdict.excused))
+            alarms.append(not verdict.passed)
         with_history.append(not judge_gate(new, old, Recent(history)).passed)
         history = [*history, Tally.of(old)][1 - MAIN_LINE_RUNS :]
         skill = rng.choice([skill.id for skill in old.skills if skill.verified])

@@ -40,10 +40,14 @@ class Reruns:
         self._busy: set[Any] = set()
         self._ran_on: dict[str, Any] = {}
 
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+
     def next_round(self) -> Sequence[Rerun]:
         """Return the reruns that are due now. None are once the run has been cut short."""
         while self.wishes and not self.progress.broken:
             if reruns := self.wishes[0]():
+                self._session.testscollected += len(reruns)  # Progress is shown as a share of it.
                 return reruns
             del self.wishes[0]
         return []
@@ -136,7 +140,6 @@ def _item_for(rerun: Rerun, original: pytest.Item) -> pytest.Item:
 
 
 def _run(session: pytest.Session, items: list[pytest.Item]) -> None:
-    session.testscollected += len(items)  # The terminal shows progress as a share of this.
     for item, following in pairwise([*items, None]):
         if item and not (session.shouldfail or session.shouldstop):
             internals.announce(item)
