@@ -69,10 +69,12 @@ runs:
       shell: bash
       env:
         GH_TOKEN: ${{ inputs.token }}
+        GH_ENTERPRISE_TOKEN: ${{ inputs.token }}
         NUMBER: ${{ github.event.pull_request.number }}
         COMMIT: ${{ github.event.pull_request.head.sha }}
         MARK: <!-- ${{ inputs.comment }} -->
       run: |
+        export GH_HOST="${GITHUB_SERVER_URL#*://}"
         repository="repos/$GITHUB_REPOSITORY"
         body="$RUNNER_TEMP/skillcov-comment.md"
         { echo "$MARK"; cat "$RUNNER_TEMP/skillcov-summary.md"; printf '\n%s\n' "$COMMIT"; } > "$body"

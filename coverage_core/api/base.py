@@ -112,6 +112,11 @@ class ProjectBase:
         """The project in which baselines are looked up."""
         return self._origin or self
 
+    def _with_runs(self, store: Store) -> Self:
+        project = type(self)(self.optional_map, store)
+        project._names_runs = True
+        return project
+
     def _open_history(self, name: str | Path, folder: Path, create: bool = False) -> "History":
         from coverage_core.sharing.history import History
         from coverage_core.sharing.locations import open_location

@@ -105,15 +105,11 @@ class Reporting(ProjectBase):
         own = self._history
         if not is_location(name) or any(run.name == name for run in own.runs()):
             return None
-
         history = own._open_history(name, Path())
-
-        def fetch() -> Self:
-            shared = type(self)(self.optional_map, history.last_runs(own.main_line, MAIN_LINE_RUNS))
-            shared._names_runs = True
-            return shared
-
-        return own._memory.get(("shared history", *history.keys), fetch)
+        key = "shared history", *history.keys  # listed each time, so that no baseline is stale
+        return own._memory.get(
+            key, lambda: self._with_runs(history.last_runs(own.main_line, MAIN_LINE_RUNS))
+        )
 
     def baseline(self, name: str | Path) -> Report | None:
         """Return a baseline's report under its own map, or None for a history that has none yet."""

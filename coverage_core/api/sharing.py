@@ -23,7 +23,8 @@ class Sharing(Ingesting):
     def push(self, location: str | Path | None = None, run: str | Run | None = None) -> "Pushed":
         """Add a run to a history. By default, that is the newest own run, and the map's history."""
         folder = Path() if location else self._history.map_path.parent
-        if not (location := location or (self.optional_map and self.optional_map.history)):
+        location = location or (self.optional_map.history if self.optional_map else None)
+        if not location:
             raise _nothing_named()
         if run is None:
             runs, pulled = self.runs(), set(pulled_keys(self.store).values())

@@ -16,10 +16,15 @@ from coverage_core.ingest.downloads import BucketFiles, naming_urls, under_its_u
 from coverage_core.ingest.foreign import foreign_format, is_eval_set, only_expected_calls
 from coverage_core.ingest.formats import Format, Head, recognise
 from coverage_core.ingest.limits import nesting_limit
-from coverage_core.ingest.paths import files_under
+from coverage_core.ingest.paths import files_under, refuse_a_history
 from coverage_core.ingest.scratch import Scratch, scratch_space
 from coverage_core.ingest.source import Reading, ReadOptions, Record, Source
-from coverage_core.ingest.table.datasets import Dataset, datasets_of, digest_in_partitions
+from coverage_core.ingest.table.datasets import (
+    Dataset,
+    datasets_of,
+    digest_in_partitions,
+    is_side_file,
+)
 from coverage_core.ingest.unpacking import plain_copy
 from coverage_core.ingest.xml_documents import root_name
 from coverage_core.language import tr
@@ -35,7 +40,7 @@ class _Input(NamedTuple):
     given: str | Path
     files: list[Path]
     named: bool  # the user named just that one file
-    some_seen: bool  # so the rest need not hold a log
+    may_hold_nothing: bool  # as when its logs were all read before
 
 
 def read_inputs(
@@ -57,30 +62,33 @@ def read_inputs(
 
 
 def _input(given: str | Path, scratch: Scratch, seen: set[str] | None, marks: set[str]) -> _Input:
-    def is_new(name: object, stamp: str) -> bool:
+    def is_new(name: str, stamp: str) -> bool:
         marks.add(mark := hashlib.sha256(f"{name!r} {stamp}".encode()).hexdigest()[:16])
-        return mark not in (seen or ())
+        # Without its table's old parts beside it, an aborted attempt would pass for a new part.
+        return seen is None or not (mark in seen or is_side_file(Path(name)))
 
     if is_url(given):
         bucket = BucketFiles(str(given))
+        refuse_a_history(given, bucket.stamps)
         urls = [url for url, stamp in bucket.stamps.items() if is_new(url, stamp)]
-        return _Input(
-            given, bucket.download(urls, scratch), bucket.named, len(urls) < len(bucket.stamps)
-        )
+        files = bucket.download(urls, scratch)
+        return _Input(given, files, bucket.named, len(urls) < len(bucket.stamps))
     path = Path(given)
     with _os_errors(path):
         named = path == _STANDARD_INPUT or (path.exists() and not path.is_dir())
-        files = new = [path] if named else files_under(path)
-        if seen is not None:
-            stats = ((file, file.stat()) for file in files)
-            new = [f for f, s in stats if is_new(str(f.resolve()), f"{s.st_size} {s.st_mtime_ns}")]
-    return _Input(path, new, named, len(new) < len(files))
+        files = [path] if named else files_under(path)
+        refuse_a_history(given, files)
+        if seen is None:
+            return _Input(path, files, named, may_hold_nothing=False)
+        stats = ((file, file.stat()) for file in files)
+        new = [f for f, s in stats if is_new(str(f.resolve()), f"{s.st_size} {s.st_mtime_ns}")]
+    return _Input(path, new, named, len(new) < len(files) or not files)
 
 
 def _readings(found: list[_Input], options: ReadOptions) -> Iterator[Reading]:
     known: dict[Path, bool] = {}  # the files read so far, and whether they were ours
     datasets = datasets_of(file for each in found for file in each.files)
-    for given, files, named, some_seen in found:
+    for given, files, named, may_hold_nothing in found:
         waiting = deque(files)
         while waiting:
             path = waiting.popleft()
@@ -97,7 +105,7 @@ def _readings(found: list[_Input], options: ReadOptions) -> Iterator[Reading]:
                     if known[path.resolve()] or not named:
                         yield reading
                 waiting += reading.source.companions
-        if not (some_seen or any(known[path.resolve()] for path in files)):
+        if not (may_hold_nothing or any(known[path.resolve()] for path in files)):
             raise SkillcovError(
                 tr(
                     "{file}: found no log, test result or table in a format that skillcov reads. "

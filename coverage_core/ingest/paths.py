@@ -2,12 +2,13 @@
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 
+HISTORY_TABLES = "run-tables"  # the folder in which a shared history keeps its runs
 _NEVER_LOGS = ("__pycache__", "__MACOSX", "node_modules")
 
 
@@ -26,6 +27,18 @@ def files_under(pattern: Path) -> list[Path]:
 def no_such_file(name: str | Path) -> SkillcovError:
     """Return the error for a name that stands for nothing."""
     return SkillcovError(tr("{file}: there is no such file or folder. Check the path.", file=name))
+
+
+def refuse_a_history(given: str | Path, files: Iterable[str | Path]) -> None:
+    """Refuse the files of a shared history: read as logs, all its runs would become one."""
+    if any(Path(file).parent.parent.name == HISTORY_TABLES for file in files):
+        raise SkillcovError(
+            tr(
+                "{file} holds a shared history. Fetch its runs with “skillcov pull”, and name only "
+                "logs and results here.",
+                file=given,
+            )
+        )
 
 
 def is_passed_over(parts: Sequence[str]) -> bool:

@@ -18,6 +18,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.paths import HISTORY_TABLES
 from coverage_core.language import tr
 from coverage_core.sharing.locations import Location
 from coverage_core.skillmap.model import SkillMap
@@ -35,7 +36,7 @@ from coverage_core.store.run_files import run_files
 from coverage_core.store.runs import Run
 
 FORMAT = 1  # of the layout and the manifest; the tables have the store's own version
-_RUNS, _TABLES = "runs", "run-tables"
+_RUNS, _TABLES = "runs", HISTORY_TABLES
 _MANIFEST_NAME = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{16}\.json")
 _RUNS_AT_ONCE = 20  # in one transaction; an interrupted pull keeps the batches that it finished
 
@@ -147,10 +148,11 @@ class History:
             if msgspec.json.decode(text, type=_Versions).format > FORMAT:
                 raise self._too_new(key)
             manifest = msgspec.json.decode(text, type=_Manifest)
-        except (msgspec.DecodeError, UnicodeError):
+            intact = manifest.key == key == key_of(manifest.run) and manifest.run.sources
+        except (msgspec.DecodeError, ValueError, OverflowError):
             raise self._damaged(_manifest_path(key), key) from None
         plain = all(re.fullmatch(r"\w+", "".join(pair)) for pair in manifest.tables.items())
-        if not (manifest.key == key and plain and manifest.run.sources):
+        if not (intact and plain and "stored_runs" in manifest.tables):
             raise self._damaged(_manifest_path(key), key)
         return manifest
 

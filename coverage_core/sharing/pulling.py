@@ -95,6 +95,8 @@ class Puller:
             state = Freshness(pulled.name, pulled.kind, began)
         except (SkillcovError, OSError) as error:
             pulled.problem = str(error)
+            if key not in (f"{each.kind} {each.name}" for each in self.freshness()):
+                return pulled  # a mistyped place leaves nothing behind
             before = read_notes(self.store, _LAST_PULLS).get(key)
             last = convert(before, Freshness).time if before else None
             problem = masker_for(self.store, self.skill_map).text(pulled.problem)
@@ -109,13 +111,14 @@ def _new_files(puller: Puller, source: TrafficSource) -> Iterator[Ingested]:
     place = (
         source.place if is_url(source.place) else puller.folder / Path(source.place).expanduser()
     )
-    seen = set(read_notes(store, _FILES_READ).get(source.name, ()))
+    key = f"{source.name} {source.columns}"  # other columns may make sense of files passed over
+    seen = set(read_notes(store, _FILES_READ).get(key, ()))
     zone = skill_map.zone if skill_map else UTC
     options = ReadOptions(zone, source.columns, growing=True, progress=puller.progress)
     readings = read_inputs([place], options, seen)
     yield store_readings(store, readings, Destination(production=True), skill_map)
     # If this is never reached, the files are read again, and the store knows them.
-    write_note(store, _FILES_READ, source.name, sorted(seen))
+    write_note(store, _FILES_READ, key, sorted(seen))
 
 
 # It stores what is new at a source, and yields each ingest once that has landed.

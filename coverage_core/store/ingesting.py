@@ -167,6 +167,8 @@ def _open_run(
     runs = list_runs(db)
     infos = [info for file in files for info in file.infos]
     name = to.run or _name_in({info.name for info in infos if info.name})
+    if not to.run:  # one commit's passes must not count for another
+        _name_in({info.labels["commit"] for info in infos if "commit" in info.labels})
     dated = _time_in(db, files)
     if name:
         run = next((run for run in runs if run.name == name), None)

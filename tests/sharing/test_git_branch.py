@@ -58,9 +58,11 @@ def test_a_lost_remote_is_not_an_empty_history(skillcov, store_run, branch, tmp_
     assert (done.code, "cannot be reached" in done.err) == (2, True)
 
 
-def test_a_remote_that_hangs_is_given_up(skillcov, git, monkeypatch):
+def test_a_remote_that_hangs_is_given_up(skillcov, git, write, monkeypatch):
     monkeypatch.setattr(git_branch, "PATIENCE_SECONDS", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        done = skillcov("pull", f"git:http://me:hunter2@127.0.0.1:{silent.getsockname()[1]}/r#b")
+        url = f"http://me:hunter2@127.0.0.1:{silent.getsockname()[1]}/r"
+        write("skills.yaml", f"history: git:{url}#b\nskills: [{{id: a}}]")
+        done = skillcov("pull")
     assert (done.code, "no answer in 1 s" in done.err) == (2, True)
     assert "hunter2" not in done.err + str(Project().query("FROM stored_notes"))

@@ -185,6 +185,7 @@ def test_tables_of_an_older_storage_format_are_upgraded(skillcov, store_run, tmp
     ("files", "harm", "message"),
     [
         ("runs/*0303T*", lambda file: file.write_text("{"), "damaged"),
+        ("runs/*0303T*", lambda f: f.write_text(f.read_text().replace("main", "x")), "damaged"),
         ("runs/*0303T*", lambda file: edit_manifest(file, format=99), "newer skillcov"),
         ("runs/*0303T*", lambda file: edit_manifest(file, storage=99), "newer skillcov"),
         ("*/*0303T*/stored_trials*", lambda file: file.write_text("x"), "damaged"),
@@ -218,7 +219,46 @@ def test_a_wrong_place_is_not_an_empty_history(skillcov, store_run, write):
             done = skillcov(*command, *CI)
             assert (done.code, message in done.err, "hunter2" in done.err) == (2, True, False)
     assert "no such folder" in skillcov("pull", "not/mounted").err
+    assert not Project().has_database
     assert skillcov("gate", "--baseline", "not/mounted", *CI).code == 2
+
+
+def test_a_history_is_not_ingested_as_one_run(skillcov, store_run):
+    store_run("monday", 2)
+    skillcov("push", "shared", *CI)
+    for command in ("ingest", "gate"):
+        done = skillcov(command, "shared")
+        assert (done.code, "skillcov pull" in done.err) == (2, True)
+
+
+def test_files_of_different_commits_are_not_one_run(skillcov, store_run, write):
+    for commit in ("abc", "def"):
+        run = {"type": "run", "labels": {"commit": commit}}
+        trial = {"type": "trial", "test_id": commit, "outcome": "passed"}
+        lines = [{"type": "skillcov", "version": 2}, run, trial, {"type": "end", "records": 2}]
+        write(f"results/{commit}.jsonl", lines)
+    for command in (["push", "shared"], ["ingest"], ["gate"]):
+        done = skillcov(*command, "results")
+        assert (done.code, "different runs (abc, def)" in done.err) == (2, True)
+
+
+def test_an_open_project_sees_a_later_push(store_run, tmp_path):
+    (tmp_path / "shared").mkdir()
+    store_run("good", 2)
+    store_run("bad", 3, failing=["hotels"])
+    project = Project(db="ci.duckdb")
+    assert project.gate("bad", "shared").no_baseline_yet
+    project.push("shared", "good")
+    assert not project.gate("bad", "shared").passed
+
+
+def test_a_history_of_format_1_still_opens(skillcov, repository):
+    assert skillcov("pull", repository / "tests/sharing/format-1").code == 0
+    report = Project().report("monday", as_measured=True)
+    assert [(skill.id, skill.verified) for skill in report.skills] == [
+        ("trains", True),
+        ("hotels", False),
+    ]
 
 
 def test_a_stored_run_wins_over_a_folder_of_its_name(skillcov, store_run, tmp_path):

@@ -1,5 +1,7 @@
 """A bare `skillcov pull` refreshes all that the map names."""
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from coverage_core.api import Project
@@ -70,6 +72,16 @@ def test_a_source_s_files_are_read_once_until_they_change(skillcov, name_in_map,
     relay.requests.clear()
     assert (skillcov("pull").code, calls()) == (0, 4)
     assert not [line for line in relay.requests if "old.jsonl" in line]
+
+
+def test_a_table_gains_partitions_but_no_unfinished_attempts(skillcov, name_in_map, tmp_path):
+    name_in_map("sources: calls")
+    (tmp_path / "calls").mkdir()
+    assert skillcov("pull").out == "Nothing new in calls.\n"
+    for folder, total in (("day=1", 1), ("_temporary/0/day=2", 1), ("day=2", 2)):
+        (path := tmp_path / "calls" / folder).mkdir(parents=True)
+        pq.write_table(pa.table({"trace_id": [folder], "tool": ["x"]}), path / "part-0.parquet")
+        assert (skillcov("pull").code, calls()) == (0, total)
 
 
 def test_a_bad_file_loses_nothing_once_it_is_mended(skillcov, name_in_map, write):

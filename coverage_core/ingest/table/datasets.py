@@ -33,7 +33,7 @@ def datasets_of(files: Iterable[Path]) -> dict[Path, Dataset]:
     for folder, members in by_folder.items():
         dataset = Dataset(folder)
         for file in members:
-            if _is_side_file(file.relative_to(folder)):
+            if is_side_file(file.relative_to(folder)):
                 dataset.side_files.append(file)
             elif (file.parent != folder or _PART_NAME.match(file.name)) and _is_parquet(file):
                 dataset.parts.append(file)
@@ -68,7 +68,8 @@ def _table_folder(file: Path) -> Path:
     return folder
 
 
-def _is_side_file(file: Path) -> bool:
+def is_side_file(file: Path) -> bool:
+    """Tell whether a file is a writer's marker, checksum or unfinished attempt."""
     is_marker = file.name.startswith(("_", ".")) and file.suffix in ("", ".crc")
     return is_marker or "_temporary" in file.parts
 
