@@ -35,7 +35,8 @@ def run(bench: Bench) -> None:
         work = f"collect {count:,} spans, {kind.removeprefix('x-')}"
         options = ["--production", "--db", f"{kind}.duckdb"]
         row = bench.skillcov(work, "collect", *options, "--", sys.executable, "-c", sender)
-        if f" {calls:,} tool calls" not in row.output:
+        added = re.findall(r"([\d,]+) tool calls", row.output)
+        if sum(int(number.replace(",", "")) for number in added) != calls:
             raise RuntimeError(f"{work}: {calls} calls were sent, but: {row.output}")
         [sending] = map(float, re.findall(r"sent in ([\d.]+)", row.output))
         rates = f"{count / sending:,.0f} acknowledged, {count / row.seconds:,.0f} stored"

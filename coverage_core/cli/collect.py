@@ -1,6 +1,7 @@
 """`skillcov collect`."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -93,7 +94,7 @@ def _chores(project: "Project", spool: "Spool") -> Callable[[], None]:
         nonlocal due
         if production and time.monotonic() >= due:
             try:
-                project.store_spool(spool, everything=False)
+                _show(project.store_spool(spool, everything=False))
             except SkillcovError as error:  # the traces stay in the spool for the next try
                 warn(str(error))
             now = time.monotonic()
@@ -148,5 +149,6 @@ def _show(ingested: "Ingested | None") -> None:
     if ingested:
         for line in outcome_lines(ingested):
             say(line)
+        sys.stdout.flush()  # a service's log is a pipe, which would hold the lines back
         for line in note_lines(ingested):
             warn(line)

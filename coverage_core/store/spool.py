@@ -120,6 +120,7 @@ class Spool:
         """
         moment = _moment(everything)
         with closing(self._connect()) as db:
+            [(moment["last"],)] = db.execute("SELECT max(rowid) FROM parts").fetchall()
             rows = db.execute(
                 f"""SELECT id, origin, spans FROM traces CROSS JOIN parts ON trace = id
                 WHERE {_DUE} ORDER BY heard, id, parts.rowid""",
@@ -134,8 +135,9 @@ class Spool:
             self._all_taken = everything
             if not everything:
                 old = f"FROM traces WHERE waiting = 0 AND heard < :now - {KEPT_WHEN_STORED}"
+                whole = "id NOT IN (SELECT trace FROM parts WHERE rowid > :last)"
                 with db:
-                    db.execute(f"UPDATE traces SET waiting = 0 WHERE {_DUE}", moment)
+                    db.execute(f"UPDATE traces SET waiting = 0 WHERE {_DUE} AND {whole}", moment)
                     db.execute(f"DELETE FROM parts WHERE trace IN (SELECT id {old})", moment)
                     db.execute(f"DELETE {old}", moment)
 

@@ -87,6 +87,17 @@ def test_an_error_is_known_before_a_mask_hides_it(otlp):
     assert gist.call.status == "error" and "Error" not in gist.call.result
 
 
+def test_a_span_that_comes_while_its_trace_is_stored_is_not_lost(project, otlp, monkeypatch):
+    monkeypatch.setattr(spools, "QUIET_WHEN_ENDED", -60)
+    spans = otlp.conversation()
+    with project.spool(Destination(production=True)) as spool, Receiver(spool.add) as receiver:
+        otlp.post(receiver.url, otlp.json(spans[:4]))
+        with spool.taking(everything=False) as taken:
+            assert len(list(taken)) == 1
+            otlp.post(receiver.url, otlp.json(spans[4:]))
+        assert spool.has_traces()
+
+
 def test_stored_traces_leave_the_spool_in_time(project, otlp, monkeypatch):
     monkeypatch.setattr(spools, "QUIET_WHEN_ENDED", 0)
     monkeypatch.setattr(spools, "KEPT_WHEN_STORED", 0)
