@@ -1,5 +1,8 @@
 """The methods of `Project` that exchange data with the team: push, pull, and how fresh it is."""
 
+import re
+import time
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +11,7 @@ from coverage_core.api.ingesting import Ingesting
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from coverage_core.review.history import newest_run
+from coverage_core.skillmap.sources import TrafficSource, share_of
 from coverage_core.store.database import require_writable
 from coverage_core.store.pulled_runs import key_of, pulled_keys
 from coverage_core.store.runs import Run
@@ -15,6 +19,8 @@ from coverage_core.store.runs import Run
 if TYPE_CHECKING:
     from coverage_core.sharing.history import Pushed
     from coverage_core.sharing.pulling import Freshness, Pulled, Puller
+
+_SECONDS_IN = {"h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
 
 
 class Sharing(Ingesting):
@@ -34,11 +40,17 @@ class Sharing(Ingesting):
         return self._open_history(location, folder, create=True).push(self.store, run, skill_map)
 
     def pull(
-        self, place: str | Path | None = None, *, progress: Progress | None = None
+        self,
+        place: str | Path | None = None,
+        *,
+        since: str | datetime | None = None,
+        sample: str | None = None,
+        progress: Progress | None = None,
     ) -> "list[Pulled]":
         """Fetch what is new in a history or a source, or else in all that the map names.
 
-        A place that fails does not stop the others: its result has a `problem`.
+        A place that fails does not stop the others: its result has a `problem`. `since` (a time,
+        or `7d`) and `sample` (`1%`) are for the tracing services.
         """
         require_writable(self.store)
         puller, skill_map = self._puller(progress), self.optional_map
@@ -50,21 +62,43 @@ class Sharing(Ingesting):
                 history, folder = None if sources else str(place), Path()
         if not (history or sources):
             raise _nothing_named()
+        if (since, sample) != (None, None) and not any(source.is_service for source in sources):
+            raise SkillcovError(tr("--since and --sample are for langfuse, phoenix and mlflow."))
+        start, sources = self._start_of(since), [_sampled(source, sample) for source in sources]
         pulls = []
         if history:
             pulls.append(puller.history(history, lambda: self._open_history(history, folder)))
             for run in pulls[0].runs:
                 self._summarise_ahead(run)
-        return pulls + [puller.traffic(source) for source in sources]
+        return pulls + [puller.traffic(source, start) for source in sources]
 
     def freshness(self) -> "list[Freshness]":
         """Say when the map's history and each of its sources was last pulled."""
         return self._puller().freshness()
 
+    def _start_of(self, since: str | datetime | None) -> float | None:
+        now = time.time()
+        if ago := re.fullmatch(r"(\d{1,5}) ?([hdw])", str(since).strip().lower()):
+            return max(0, now - int(ago[1]) * _SECONDS_IN[ago[2]])
+        start = self.seconds(since)
+        if start is not None and start > now:
+            raise SkillcovError(tr("--since {time} lies in the future.", time=since))
+        return start
+
     def _puller(self, progress: Progress | None = None) -> "Puller":
         from coverage_core.sharing.pulling import Puller
 
         return Puller(self.store, self.optional_map, self.map_path.parent, progress)
+
+
+def _sampled(source: TrafficSource, sample: str | None) -> TrafficSource:
+    if sample is None or not source.is_service:
+        return source
+    try:
+        share_of(sample)
+    except ValueError as error:
+        raise SkillcovError(str(error)) from None
+    return source.model_copy(update={"sample": sample})
 
 
 def _nothing_named() -> SkillcovError:

@@ -50,7 +50,18 @@ def push(
 def pull(
     place: Annotated[
         str | None,
-        Argument(help="A history, or one of the map's `sources`. Default: all that the map names."),
+        Argument(
+            help="A history, langfuse, phoenix, mlflow, or one of the map's `sources`. "
+            "Default: all that the map names."
+        ),
+    ] = None,
+    since: Annotated[
+        str | None,
+        Option(metavar="TIME", help="How far back to read a service: 2026-03-01, or 7d."),
+    ] = None,
+    sample: Annotated[
+        str | None,
+        Option(metavar="SHARE", help="Keep only so many of a service's traces, such as 1%."),
     ] = None,
     map_path: options.MapPath = None,
     db: options.DbPath = None,
@@ -62,7 +73,7 @@ def pull(
 
     project = Project(map_path, db)
     with progress_bar() as progress:
-        pulls = project.pull(place, progress=progress)
+        pulls = project.pull(place, since=since, sample=sample, progress=progress)
         project.refresh_traffic(progress)
     for pulled in pulls:
         if pulled.runs or pulled.ingests or not pulled.problem:

@@ -57,6 +57,7 @@ class Discovery(Struct, frozen=True):
     dismissed: int
     candidates: list[Candidate]  # the largest first
     warnings: list[str]
+    estimated: bool = False  # some of the counts are scaled up from a sample
 
 
 class Topic(Struct, frozen=True):
@@ -96,3 +97,4 @@ class Sorting(Struct, frozen=True):
     left_out: int  # older traces
     named_by: str = ""  # the judge's model, if it was asked for names
     naming_problem: str = ""
+    estimated: bool = False  # some of the counts are scaled up from a sample

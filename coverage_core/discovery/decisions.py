@@ -102,7 +102,14 @@ def summarise(sorting: Sorting) -> Discovery:
     noise = unknown - dismissed - sum(candidate.requests for candidate in candidates)
     by_skill = dict((+skills).most_common())
     return Discovery(
-        sorting.model, total, by_skill, noise, dismissed, candidates, _warnings(sorting)
+        sorting.model,
+        total,
+        by_skill,
+        noise,
+        dismissed,
+        candidates,
+        _warnings(sorting),
+        sorting.estimated,
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from coverage_core.discovery.candidates import Candidate, Growth
 from coverage_core.discovery.models import Array
 from coverage_core.discovery.naming import id_for, key_phrases, names_for
-from coverage_core.discovery.requests import Request
+from coverage_core.discovery.requests import Request, volume_of
 from coverage_core.discovery.space import Space, unit
 from coverage_core.discovery.turns import LONGEST, phrases_in
 from coverage_core.skillmap.model import SkillMap
@@ -39,7 +39,7 @@ class Describer:
         self._phrases = Counter(phrase for text in self._compared for phrase in phrases_in(text))
         times = [request.time for alike in requests for request in alike if request.time]
         self._start, self._end = min(times, default=0), max(times, default=0)
-        self._total = sum(map(len, requests))
+        self._total = sum(map(volume_of, requests))
 
     def candidate(self, members: Array, nearest_skill: str | None) -> Candidate:
         """Describe one group, under an id that no skill and no earlier group has."""
@@ -52,8 +52,8 @@ class Describer:
         texts = [self._texts[index] for index in read]
         return Candidate(
             *self._id_and_name([typed[index] for index in np.argsort(-typical, kind="stable")]),
-            requests=len(requests),
-            share=100 * len(requests) / self._total,
+            requests=volume_of(requests),
+            share=100 * volume_of(requests) / self._total,
             growth=self._growth(requests),
             phrases=key_phrases(texts, queries, self._phrases, len(self._compared)),
             queries=queries,
@@ -84,11 +84,17 @@ class Describer:
     def _growth(self, requests: Iterable[Request]) -> Growth | None:
         if self._end - self._start < 2 * _WEEK - 86_400:
             return None
-        weeks_ago = Counter((self._end - r.time) // _WEEK for r in requests if r.time)
+        weeks_ago: Counter[float] = Counter()
+        for request in requests:
+            if request.time:
+                weeks_ago[(self._end - request.time) // _WEEK] += request.weight or 1
         return Growth(weeks_ago[1], weeks_ago[0])
 
     def _tools(self, requests: Iterable[Request]) -> dict[str, int]:
-        called = Counter(tool for request in requests for tool in request.tools)
+        called: Counter[str] = Counter()
+        for request in requests:
+            for tool in request.tools:
+                called[tool] += request.weight or 1
         shown = [tool for tool in sorted(called) if not self._map.ignores(tool)]
         return {
             tool: called[tool] for tool in sorted(shown, key=lambda t: -called[t])[:_MOST_TOOLS]

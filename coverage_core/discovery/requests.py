@@ -37,6 +37,12 @@ class Request(NamedTuple):
     skill: str | None = None  # that those calls point to
     at_a_gap: bool = False  # there were calls, and they point to no skill
     follows: bool = False  # it is not its conversation's first request
+    weight: int | None = None  # of a sampled one: how many it stands for
+
+
+def volume_of(requests: Iterable[Request]) -> int:
+    """Count requests as users are shown them: a sampled one counts for all that it stands for."""
+    return sum(request.weight or 1 for request in requests)
 
 
 @dataclass
@@ -69,12 +75,12 @@ def stored_traffic(db: Connection, skill_map: SkillMap, most: int = MOST_STORED)
     shown = skills_shown(Counter(pattern for pattern, _ in calls), skill_map)
     files = {source.source_id: source.name for source in list_sources(db, PRODUCTION)}
     requests, rows = [], []
-    for (source_id, started, turns, _), (pattern, tools) in zip(conversations, calls, strict=True):
+    for conversation, (pattern, tools) in zip(conversations, calls, strict=True):
+        source_id, started, turns, _, weight = conversation
         skill = shown[pattern]
+        at_a_gap = any(pattern) and not skill
         for number, text in enumerate(asking_turns(turns)):
-            requests.append(
-                Request(text, started, tools, skill, any(pattern) and not skill, number > 0)
-            )
+            requests.append(Request(text, started, tools, skill, at_a_gap, number > 0, weight))
             if not number:
                 rows.append((files[source_id], text))
     return Traffic(requests, rows, max(count_conversations(db) - most, 0))

@@ -12,7 +12,7 @@ from coverage_core.discovery.candidates import SMALLEST, Knowledge, Mode, Progre
 from coverage_core.discovery.describing import Describer
 from coverage_core.discovery.grouping import Grouping
 from coverage_core.discovery.models import Array, digest
-from coverage_core.discovery.requests import Request, Traffic
+from coverage_core.discovery.requests import Request, Traffic, volume_of
 from coverage_core.discovery.space import NOISE, Space, membership, unit
 from coverage_core.discovery.turns import gist, is_small_talk
 from coverage_core.language import tr
@@ -57,7 +57,14 @@ def sort_requests(
         topics, topic_of = sorter.topics(describer)
         picture = describer.picture() if with_picture else []
     return Sorting(
-        mode, traffic.latin_share, knowledge, topics, topic_of, picture, traffic.left_out
+        mode,
+        traffic.latin_share,
+        knowledge,
+        topics,
+        topic_of,
+        picture,
+        traffic.left_out,
+        estimated=any(request.weight for request in traffic.requests),
     )
 
 
@@ -127,7 +134,9 @@ class _Sorter:
         groups: dict[int, list[int]] = {number: [] for number in self._groups.tolist()}
         for index, number in enumerate(self._groups[: len(self.texts)].tolist()):
             groups[number].append(index)
-        volume = {n: sum(len(self.requests[i]) for i in members) for n, members in groups.items()}
+        volume = {
+            n: sum(volume_of(self.requests[i]) for i in members) for n, members in groups.items()
+        }
         order = sorted(groups, key=lambda number: -volume[number])
         topics = [self._topic(n, np.array(groups[n]), volume[n], describer) for n in order]
         place = {number: index for index, number in enumerate(order)}
@@ -137,7 +146,8 @@ class _Sorter:
 
     def _topic(self, number: int, members: Array, volume: int, describer: Describer) -> Topic:
         known = self._known[number] if 0 <= number < len(self._known) else _Known([])
-        if number == NOISE or known.skill or volume < (1 if known.dismissed_as else SMALLEST):
+        seen = sum(len(self.requests[index]) for index in members)  # a sample is no more evidence
+        if number == NOISE or known.skill or seen < (1 if known.dismissed_as else SMALLEST):
             return Topic(volume, known.skill)
         centre = unit(self.space[members[:_PLACED_AT_ONCE]].sum(axis=0, keepdims=True))[0]
         similarity = self._centres @ centre
@@ -145,7 +155,7 @@ class _Sorter:
         related = [topic.skill for alike, topic in near if topic.skill and alike > _UNRELATED]
         # Calls say less about a later turn, so there the wording has to agree with them.
         votes = Counter(request.skill for index in members for request in self.requests[index])
-        behind = next((skill for skill in related if 3 * votes[skill] >= volume), None)
+        behind = next((skill for skill in related if 3 * votes[skill] >= seen), None)
         if behind and not known.dismissed_as:
             return Topic(volume, behind)
         # New wording may set a dismissed topic apart from the queries that were kept of it.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from coverage_core.discovery.candidates import MODEL_NAMES, Candidate, Discovery, Mode
 from coverage_core.language import tr
 from coverage_core.outputs.escaping import csv_bytes, one_line
+from coverage_core.outputs.phrases import estimate_text
 
 _WIDTH = 110
 
@@ -18,7 +19,7 @@ def model_line(mode: Mode) -> str:
 
 def summary_line(discovery: Discovery) -> str:
     """Say how many requests went where."""
-    return tr(
+    counts = tr(
         "{total:,} requests: {known:,} for known skills, {new:,} in candidates, {dismissed:,} "
         "dismissed, {noise:,} noise",
         total=discovery.requests,
@@ -27,6 +28,7 @@ def summary_line(discovery: Discovery) -> str:
         dismissed=discovery.dismissed,
         noise=discovery.noise,
     )
+    return f"{counts} · {estimate_text()}" if discovery.estimated else counts
 
 
 def volume_line(candidate: Candidate) -> str:
@@ -74,10 +76,11 @@ def candidates_csv(discovery: Discovery) -> bytes:
             *((c.growth.earlier, c.growth.latest) if c.growth else (None, None)),
             *map("; ".join, (c.phrases, c.queries[:5], c.tools)),
             c.nearest_skill,
+            *[True] * discovery.estimated,
         ]
         for c in discovery.candidates
     ]
-    return csv_bytes(header.split(), rows)
+    return csv_bytes(header.split() + ["estimated"] * discovery.estimated, rows)
 
 
 def _candidate_lines(number: int, candidate: Candidate) -> Iterator[str]:

@@ -157,7 +157,17 @@ def demand_text(demand: Demand) -> str:
     return " ".join([headline, *demand_caveats(demand, demand)])
 
 
+def estimate_text() -> str:
+    """Return the label for counts that come from `pull --sample`."""
+    return tr("The counts are estimates, scaled up from a sample of the traces.")
+
+
 def demand_caveats(demand: Demand, period: Period) -> list[str]:
+    """Say how far a period's demand can be trusted."""
+    return [estimate_text()] * period.estimated + _wording_caveats(demand, period)
+
+
+def _wording_caveats(demand: Demand, period: Period) -> list[str]:
     """Say how much of a period's demand rests on wording, or that wording was left out."""
     if demand.wording_left_out:
         return [

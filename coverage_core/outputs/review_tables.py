@@ -113,10 +113,12 @@ def demand_table(demand: Period) -> Table:
             Percent.of(s.share),
             Percent.of(s.error_rate),
             Percent.of(s.by_wording),
+            *[True] * demand.estimated,
         ]
         for s in demand.skills
     ]
-    return make_table(tr("Demand"), "id name state requests share error_rate by_wording", rows)
+    keys = "id name state requests share error_rate by_wording"
+    return make_table(tr("Demand"), keys + " estimated" * demand.estimated, rows)
 
 
 def traffic_table(demand: Demand) -> Table:
@@ -127,11 +129,12 @@ def traffic_table(demand: Demand) -> Table:
             *(Percent.of(week.metrics.call_validity.value), week.metrics.call_validity.denominator),
             Percent.of(week.metrics.fallback_rate.value),
             Percent.of(week.by_wording),
+            *[week.estimated] * demand.estimated,
         ]
         for week in demand.weeks
     ]
     keys = "week requests traffic_weighted unmatched call_validity calls fallback_rate by_wording"
-    return make_table(tr("Production by week"), keys, rows)
+    return make_table(tr("Production by week"), keys + " estimated" * demand.estimated, rows)
 
 
 def runs_table(runs: Sequence[Run], sizes: Mapping[int, tuple[int, int]], zone: tzinfo) -> Table:

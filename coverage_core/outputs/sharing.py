@@ -30,17 +30,22 @@ def pull_line(pulled: Pulled) -> str:
             runs=some([run.name for run in reversed(pulled.runs)]),
         )
     if any(ingest.added.anything for ingest in pulled.ingests):
-        return tr(
+        added = tr(
             "Added to production from {place}: {traces:,} traces, {calls:,} tool calls.",
             place=pulled.name,
             traces=sum(ingest.added.traces for ingest in pulled.ingests),
             calls=sum(ingest.added.calls for ingest in pulled.ingests),
         )
+        if pulled.share == 1:
+            return added
+        share = f"{100 * pulled.share:g}%"
+        return f"{added} " + tr("They are a {share} sample; counts will be scaled.", share=share)
     return tr("Nothing new in {place}.", place=pulled.name)
 
 
 def pull_warnings(pulled: Pulled) -> Iterator[str]:
     """Yield the readers' notes, and then why the pull stopped, if it did."""
+    yield from pulled.notes
     for ingest in pulled.ingests:
         yield from note_lines(ingest)
     if pulled.problem:

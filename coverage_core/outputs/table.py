@@ -104,7 +104,7 @@ def column_names() -> dict[str, str]:
         "checked": tr("Checked"), "trace_id": tr("Trace"),
         "pass_rate_low": tr("Pass rate, at least"), "pass_rate_high": tr("Pass rate, at most"),
         "tested": tr("Tested"), "passed_trials": tr("Supporting trials"), "proof": tr("Proof"),
-        "edit": tr("Edit"), "loosens": tr("Loosens"),
+        "estimated": tr("Estimated"), "edit": tr("Edit"), "loosens": tr("Loosens"),
         **{figure: wording.figure_name(figure) for figure in ("basic", "weighted", "depth")},
         **{rate: wording.metric_name(rate) for rate in RATES},
     }  # fmt: skip

@@ -1,7 +1,4 @@
-"""`skillcov pull`: fetch what is new in the history and in each source of production traffic.
-
-To add a service, write a `Fetch` in a module of its own and name it in `SERVICES`.
-"""
+"""`skillcov pull`: fetch what is new in the history and in each source of production traffic."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -17,7 +14,7 @@ from coverage_core.ingest.inputs import read_inputs
 from coverage_core.ingest.source import ReadOptions
 from coverage_core.sharing.history import History
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.skillmap.sources import TrafficSource
+from coverage_core.skillmap.sources import SERVICE_NAMES, TrafficSource
 from coverage_core.store.database import Store
 from coverage_core.store.ingesting import Destination, Ingested, masker_for, store_readings
 from coverage_core.store.notes import read_notes, write_note
@@ -36,6 +33,8 @@ class Pulled:
     runs: list[Run] = field(default_factory=list)
     ingests: list[Ingested] = field(default_factory=list)
     problem: str | None = None
+    share: float = 1.0  # of a service's traces, where only a sample was kept
+    notes: list[str] = field(default_factory=list)
 
 
 class Freshness(Struct, frozen=True):
@@ -62,10 +61,16 @@ class Puller:
             pulled, lambda: pulled.runs.extend(open_history().pull(self.store, self.progress))
         )
 
-    def traffic(self, source: TrafficSource) -> Pulled:
+    def traffic(self, source: TrafficSource, since: float | None = None) -> Pulled:
         pulled = Pulled(without_passwords(source.name), "traffic")
-        fetch = SERVICES.get(source.place, _new_files)
-        return self._attempt(pulled, lambda: pulled.ingests.extend(fetch(self, source)))
+        if not source.is_service:
+            return self._attempt(pulled, lambda: pulled.ingests.extend(_new_files(self, source)))
+        from coverage_core.sharing.services.fetching import ServicePull
+
+        pull = ServicePull(self.store, self.skill_map, source, since, self.progress)
+        self._attempt(pulled, lambda: pulled.ingests.extend(pull.ingests()))
+        pulled.share, pulled.notes = pull.share, pull.notes
+        return pulled
 
     def sources_named(self, word: str) -> list[TrafficSource]:
         """Return the map's sources that a word stands for. A service needs no entry in the map."""
@@ -73,7 +78,7 @@ class Puller:
         named = [
             source for source in listed if Path(word) in map(Path, (source.name, source.place))
         ]
-        return named or ([TrafficSource.model_validate(word)] if word in SERVICES else [])
+        return named or ([TrafficSource.model_validate(word)] if word in SERVICE_NAMES else [])
 
     def freshness(self) -> list[Freshness]:
         """Return the state of the history and of each source that the map names."""
@@ -119,8 +124,3 @@ def _new_files(puller: Puller, source: TrafficSource) -> Iterator[Ingested]:
     yield store_readings(store, readings, Destination(production=True), skill_map)
     # If this is never reached, the files are read again, and the store knows them.
     write_note(store, _FILES_READ, key, sorted(seen))
-
-
-# It stores what is new at a source, and yields each ingest once that has landed.
-Fetch = Callable[[Puller, TrafficSource], Iterator[Ingested]]
-SERVICES: dict[str, Fetch] = {}  # by the word that names the service, in the map and the command

@@ -13,6 +13,7 @@ class Conversation(NamedTuple):
     started: float
     turns: list[str]
     calls: list[CallSummary]  # in no order
+    weight: int | None  # of a sampled trace: how many it stands for
 
 
 def count_conversations(db: Connection) -> int:
@@ -28,11 +29,12 @@ def latest_conversations(db: Connection, most: int, skill_map: SkillMap) -> list
     rows = stream(
         db,
         f"""WITH latest AS (
-            SELECT rowid AS place, source_id, started, trace_id, query, later_turns
+            SELECT rowid AS place, source_id, started, trace_id, query, later_turns, weight
             FROM stored_traces WHERE run_id = {PRODUCTION} AND query NOT NULL
             ORDER BY started DESC, trace_id LIMIT {most}
         )
-        SELECT source_id, started, list_prepend(query, later_turns), calls FROM latest LEFT JOIN (
+        SELECT source_id, started, list_prepend(query, later_turns), calls, weight
+        FROM latest LEFT JOIN (
             SELECT trace_id, list([tool, {args}, status, {result}]) AS calls
             FROM stored_calls SEMI JOIN latest USING (trace_id)
             WHERE run_id = {PRODUCTION} GROUP BY trace_id
@@ -44,6 +46,7 @@ def latest_conversations(db: Connection, most: int, skill_map: SkillMap) -> list
             started,
             list(filter(None, turns)),
             [CallSummary(*call).under(skill_map) for call in calls or ()],
+            weight,
         )
-        for source, started, turns, calls in rows
+        for source, started, turns, calls, weight in rows
     ]

@@ -77,7 +77,9 @@ class Alike(NamedTuple):
     """Traces whose calls are of the same kinds."""
 
     group: int
-    traces: int
+    traces: int  # that they stand for, which after `pull --sample` is more than are stored
+    stored: int
+    sampled: bool
     samples: list[str]  # trace ids
 
 
@@ -92,7 +94,8 @@ def group_traces(
     rules = skill_map.every_rule
     result = result_column(any(rule.result for rule in rules.rules))
     db.execute(
-        f"""CREATE OR REPLACE TEMP TABLE week_traces AS SELECT trace_id, query, later_turns
+        f"""CREATE OR REPLACE TEMP TABLE week_traces AS
+        SELECT trace_id, query, later_turns, weight
         FROM stored_traces WHERE run_id = {PRODUCTION} AND started >= ? AND started < ?""",
         [week.start, week.end],
     )
@@ -128,6 +131,7 @@ def group_traces(
     insert(db, "judged", judged)
     db.execute("""CREATE OR REPLACE TEMP TABLE week_groups AS
         SELECT coalesce(kinds, []) AS kinds, list(week_traces.rowid) AS traces,
+            sum(coalesce(weight, 1)) AS scaled, count(weight) > 0 AS sampled,
             min(trace_id, 20) AS samples
         FROM week_traces LEFT JOIN (
             SELECT trace, list_sort(list(kind)) AS kinds FROM (
@@ -136,7 +140,8 @@ def group_traces(
             ) GROUP BY trace
         ) ON trace = week_traces.rowid GROUP BY ALL""")
     by_number = list(kinds)
-    for numbers, *alike in stream(db, "SELECT kinds, rowid, len(traces), samples FROM week_groups"):
+    groups = "SELECT kinds, rowid, scaled, len(traces), sampled, samples FROM week_groups"
+    for numbers, *alike in stream(db, groups):
         yield [by_number[number] for number in numbers], Alike(*alike)
 
 
@@ -158,7 +163,7 @@ def turns_of(db: Connection, groups: list[int]) -> list[tuple[int, list[str], in
     query = r"""SELECT number, list_prepend(
             CASE WHEN length(query) < 400 THEN regexp_replace(query, '\d{4,}', '0000', 'g')
             ELSE query END, later_turns
-        ), count(*) FROM week_traces JOIN (
+        ), sum(coalesce(weight, 1)) FROM week_traces JOIN (
             SELECT rowid AS number, unnest(traces) AS trace FROM week_groups
             WHERE rowid IN (SELECT unnest(?::BIGINT[]))
         ) ON trace = week_traces.rowid WHERE query NOT NULL GROUP BY ALL ORDER BY ALL"""

@@ -38,6 +38,7 @@ class Period(Struct, frozen=True):
     by_wording: Fraction | None  # requests that got a skill from their wording
     covered_by_calls: Fraction | None  # the part of `covered` that does not rest on wording
     in_candidates: Fraction | None  # requests that ask for an open candidate
+    estimated: bool  # some of the counts are scaled up from a sample
 
 
 class WeekOfDemand(Period, frozen=True):
@@ -83,8 +84,9 @@ def measure_demand(
     placed = [list(_place(week, sorting, report)) for week in weeks]
     return Demand(
         *_period((requests for week in placed for requests in week), report),
+        any(week.estimated for week in weeks),
         [
-            WeekOfDemand(*_period(requests, report), week.monday, week.metrics)
+            WeekOfDemand(*_period(requests, report), week.estimated, week.monday, week.metrics)
             for week, requests in zip(weeks, placed, strict=True)
         ],
         sorting.model if sorting else None,

@@ -35,6 +35,7 @@ class WeekOfTraffic(Struct, frozen=True):
     # Traces are counted by what they needed and, where that leaves doubt, the gists of their turns.
     requests: list[tuple[Needs, list[tuple[tuple[str, ...], int]]]]
     metrics: Metrics
+    estimated: bool = False  # some of the counts are scaled up from a sample
 
 
 class _CallKind(NamedTuple):
@@ -76,11 +77,11 @@ class TrafficReader:
         patterns: dict[int, CallPattern] = {}
         traces: Counter[CallPattern] = Counter()
         requests: dict[Needs, Counter[tuple[str, ...]]] = defaultdict(Counter)
-        for calls, (group, count, _) in groups:
+        for calls, (group, count, stored, *_) in groups:
             odd_tools = frozenset(call.odd_tool for call in calls if call.odd_tool)
             needs[group] = self._needs(calls, odd_tools)
             patterns[group] = CallPattern(needs[group].sure, odd_tools)
-            traces[patterns[group]] += count
+            traces[patterns[group]] += stored
             requests[needs[group]][()] += count
         shown = skills_shown(traces, skill_map)
         doubtful = [g for g in needs if needs[g].possible or not shown[patterns[g]]]
@@ -89,7 +90,8 @@ class TrafficReader:
             requests[needs[group]][gists] += count
             requests[needs[group]][()] -= count
         found = [(needed, list((+asked).items())) for needed, asked in requests.items()]
-        return WeekOfTraffic(week.monday, found, self._metrics(groups))
+        estimated = any(alike.sampled for _, alike in groups)
+        return WeekOfTraffic(week.monday, found, self._metrics(groups), estimated)
 
     def _kind(self, step: CallSummary) -> _CallKind:
         return _CallKind(
