@@ -126,8 +126,9 @@ def s3_port(tmp_path_factory):
         *("-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=64"),
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
+    one_volume = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # seven would hold up the first push
     with (folder / "log").open("wb") as log:
-        server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, env={})
+        server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, env=one_volume)
         try:
             _make_bucket(ports["s3.port"], server, folder / "log")
             yield ports["s3.port"]
