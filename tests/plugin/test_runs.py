@@ -212,5 +212,8 @@ def test_branch_and_commit_come_from_git_or_else_from_ci(tmp_path, monkeypatch):
     git("init", "-q", "-b", "feature/x")
     git("commit", "-q", "--allow-empty", "-m", "First")
     assert git_labels(tmp_path) == {"branch": "feature/x", "commit": git("rev-parse", "HEAD")}
+    (tmp_path / "agent.py").write_text("edited")
+    git("add", "agent.py")
+    assert git_labels(tmp_path)["changes"] == "uncommitted"
     git("checkout", "-q", "--detach")
     assert git_labels(tmp_path)["branch"] == "pull-request"

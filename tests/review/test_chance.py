@@ -219,3 +219,12 @@ def test_the_interval_counts_alike_trials_as_fewer():
     assert pass_interval([(5, 5)] * 8 + [(0, 5)] * 2) == pytest.approx((49.02, 94.33), abs=0.01)
     low, high = pass_interval([(4, 5)] * 10)
     assert 60 < low < 80 < high < 92
+
+
+def test_a_shared_history_shows_a_slide_too(store, skillcov):
+    for week, trials in enumerate(["PPPPP"] * 5 + ["PPPFF"]):
+        store(f"w{week}", a=trials).push("history", f"w{week}")
+    store("w6", a="PPFFF")
+    finished = skillcov("gate", "w6.jsonl", "--baseline", "./history", "--db", "none.duckdb")
+    assert finished.code == 1
+    assert "from 25/25 up to w4 to 5/10 since" in finished.out
