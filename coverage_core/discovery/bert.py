@@ -5,7 +5,7 @@ from typing import Any, cast
 import numpy as np
 from safetensors import safe_open
 
-from coverage_core.discovery.models import Array
+Array = np.ndarray[Any, Any]
 
 _HEAD_SIZE = 32  # in all MiniLM models
 _WORDS = "embeddings.word_embeddings.weight"

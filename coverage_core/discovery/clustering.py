@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import sparse
 from scipy.cluster.hierarchy import fcluster
-from scipy.special import entr
 from sklearn.cluster import ward_tree
 
 from coverage_core.discovery.models import Array
@@ -12,9 +11,10 @@ from coverage_core.discovery.space import Sparse, membership, unit
 _ROWS_AT_ONCE = 200
 _DIMENSIONS = 192
 _MOST = 1_500
-_CUTS_TRIED = 40
+_CUTS_TRIED = 50
 _SMALLEST_MEAN_SIZE = 5
-_FINER = 0.05  # modularity overlooks small clusters among many, so more of them earn a bonus
+# Modularity overlooks small clusters among many: from 40 to 120 clusters, cut up to 10% finer.
+_FINER = (40, 120), (1, 1.1)
 
 
 class Neighbours:
@@ -50,12 +50,12 @@ def clusters(vectors: Array, neighbours: Neighbours, fewest: int) -> Array:
 
     def quality(count: int) -> float:
         # Alone, the first favours knots of paraphrases, and the second a few broad topics.
-        apart = _silhouette(smooth, groups := cut(count)) + _modularity(neighbours, groups)
-        return apart + _FINER * float(entr(np.bincount(groups) / len(groups)).sum())
+        return _silhouette(smooth, groups := cut(count)) + _modularity(neighbours, groups)
 
     most = np.clip(len(vectors) / _SMALLEST_MEAN_SIZE, 2, _MOST)
     counts = np.geomspace(np.clip(fewest, 2, most), most, _CUTS_TRIED).astype(int)
-    return cut(max(np.unique(counts), key=quality))
+    best = max(np.unique(counts), key=quality)
+    return cut(best * np.interp(best, *_FINER))
 
 
 def _silhouette(vectors: Array, groups: Array) -> float:

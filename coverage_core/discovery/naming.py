@@ -9,22 +9,31 @@ import msgspec
 from msgspec.structs import replace
 
 from coverage_core.discovery.candidates import EXAMPLES, Topic
-from coverage_core.discovery.turns import FILLERS, UNSPACED, UNSPACED_FILLERS, phrases_in
+from coverage_core.discovery.turns import (
+    FILLERS,
+    UNSPACED,
+    UNSPACED_FILLERS,
+    is_small_talk,
+    phrases_in,
+)
 from coverage_core.ingest.masking import MASK
 
 _MOST_PHRASES = 5
 _PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
-_CLAUSE_END = re.compile(rf"{MASK.pattern}|[^\w'’ /&-]|\w*\d{{3}}\w*| - ")
+_CLAUSE_END = re.compile(
+    rf"{MASK.pattern}|[^\w'’ /&.-]|\.(?!\d)|[a-zA-Z_]*\d{{3,}}[a-zA-Z\d_]*| - |[是]?[吗呢啊呀吧嘛]|(?<![什怎多])么"
+)
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+(?:['’-][^\W_{UNSPACED}]+)*")
 _COURTESY = re.compile(
     r"""(?:(?:hi|hello|hey|please|and|also|so|but|(?:can|could|would)\ you|help\ me|tell\ me
-    |i(?:['’]d|\ would)?\ (?:like|want|need)\ to(?:\ know)?|i\ (?:think|believe))\s+
+    |i(?:['’]d|\ would)?\ (?:like|want|need)\ to(?:\ know)?|(?:i\ )?(?:think|believe)
+    |i(?:['’]d|\ would)\ like)\s+
     |[你您]好|请问|请|麻烦[你您]?|[你您]?[能可]以?帮我|帮我|帮忙|我[还也]?想(?:知道|问)?|告诉我|查一下
     |一下|那么?|再|\s)*""",
     re.IGNORECASE | re.VERBOSE,
 )
 _MOST_WORDS = 8  # of a name; two Chinese characters count as one
-_PER_WORD = 0.04  # what a word costs, where one that all the queries hold earns 1
+_PER_WORD = 0.05  # what a word costs, where one that all the queries hold earns 1
 _PECULIAR = 0.2  # a word that fewer of them hold than this costs the difference too
 _CUT = 0.15  # what it costs to start or end in the middle of a clause
 _MOST_NAMED = 60
@@ -86,7 +95,8 @@ def id_for(name: str) -> str:
 
 def _clauses(query: str) -> Iterator[str]:
     for clause in _CLAUSE_END.sub("\n", query).split("\n"):
-        if clause := _COURTESY.sub("", clause, count=1).strip():
+        clause = _COURTESY.sub("", clause, count=1).strip().removesuffix("是")
+        if not is_small_talk(clause):
             yield clause
 
 

@@ -22,6 +22,7 @@ SAMPLE = 6_000  # Ward's memory grows with the square of this
 _PLACED_AT_ONCE = 5_000
 _LIKE_DISMISSED = 0.6
 _UNRELATED = 0.1
+_MOSTLY_CHATTER = 1 / 3
 _OFTEN = 0.01  # share of the requests
 
 
@@ -118,13 +119,19 @@ class _Sorter:
         often = max(SMALLEST, _OFTEN * sum(map(len, self.requests)))
         unused = max(len(self._known), self._groups.max() + 1)
         chatty = {number for text, number in examples.items() if is_small_talk(text)}
+        small_talk = np.array(list(map(is_small_talk, self._all)))
+        new = self._groups >= len(self._known)
+        # The word lists know only some ways to say thanks. The others gather around those.
+        for number in np.unique(self._groups[new & small_talk]):
+            if small_talk[self._groups == number].mean() >= _MOSTLY_CHATTER:
+                small_talk |= self._groups == number
         for index, text in enumerate(self._all):
             count = len(self.requests[index]) if index < len(self.texts) else 0
             if count and self._shown[index] != NOISE:
                 self._groups[index] = self._shown[index]
             elif text in examples:
                 self._groups[index] = examples[text]
-            elif self._groups[index] not in chatty and is_small_talk(text):
+            elif self._groups[index] not in chatty and small_talk[index]:
                 self._groups[index] = NOISE
             elif self._groups[index] == NOISE and count >= often:
                 self._groups[index] = unused + index  # asked again and again, in the same words

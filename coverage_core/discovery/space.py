@@ -18,7 +18,7 @@ from coverage_core.discovery.turns import LONGEST, UNSPACED, is_latin
 Sparse = Any  # a SciPy CSR array
 NOISE = -1  # in place of a group's number
 
-_WORDING_SHARE = 0.25
+_WORDING_SHARE = 0.2
 _BILINGUAL = 0.05  # from this share of a second script, wording would only keep the two apart
 # The mean of a few texts is mostly their topics, so it is diluted by so many blank ones.
 _BLANKS_BY_SIZE = (100, 500), (300, 10)

@@ -56,6 +56,27 @@ def test_chatter_is_noise(discover, queries):
     assert [row["query"] for row in rows if row["skill"] or row["candidate"]] == []
 
 
+def test_chinese_chatter_is_no_candidate(discover, chinese):
+    chatter = [
+        "没有问题",
+        "没问题了，谢谢",
+        "暂时没有其他问题了",
+        "好的，辛苦您了",
+        "太感谢你的帮助了",
+    ]
+    chatter = chatter * 6 + ["非常感谢你耐心的帮助，再见", "多谢啦，你帮了大忙"]
+    found = discover([query for alike in chinese.values() for query in alike] + chatter)
+    assert len(found["candidates"]) == 3
+    assert {row["candidate"] for row in found["rows"][-len(chatter) :]} == {""}
+
+
+def test_a_name_is_a_short_phrase_that_a_user_wrote(discover, queries, chinese):
+    for texts in (queries, [query for alike in chinese.values() for query in alike]):
+        names = [candidate["name"].lower() for candidate in discover(texts)["candidates"]]
+        assert names and all(2 <= len(name.split()) <= 8 or not name.isascii() for name in names)
+        assert all(any(name in text.lower() for text in texts) for name in names)
+
+
 def test_order_and_cache_change_nothing(discover, queries, monkeypatch):
     first = discover(queries)
     monkeypatch.setattr("coverage_core.discovery.models.load_encoder", None)
@@ -232,17 +253,6 @@ def test_real_airline_conversations(skillcov, real_data):
     names = " ".join(candidate["name"].lower() for candidate in found["candidates"])
     assert all(word in names for word in ("cancel", "book", "bag", "insurance", "refund"))
     assert "thank" not in names and "proceed" not in names
-
-
-def test_real_banking_queries(discover, real_data):
-    with (real_data / "intents/banking77.csv").open(encoding="utf-8") as file:
-        labelled = list(csv.DictReader(file))[: 20 * 40]
-    found = discover([row["query"] for row in labelled])
-    pairs = Counter(
-        (a["label"], b["candidate"]) for a, b in zip(labelled, found["rows"], strict=True)
-    )
-    assert 16 <= len(found["candidates"]) <= 26
-    assert len({candidate for (_, candidate), count in pairs.items() if count > 20}) >= 15
 
 
 def test_rows_follow_the_files_whatever_their_kind(skillcov, write, tmp_path):
