@@ -90,6 +90,42 @@ class Grade(Struct, gc=False):
     reason: str | None = None
 
 
+# What became of a call in an audit trial. Only one that is "run" or "relayed" took place.
+Handling = Literal[
+    "run",
+    "broken",  # it was one of the skill's, and got an invented result
+    "relayed",  # the same, in a home-made loop: only the model got the invented result
+    "withheld",  # it may have had invented arguments, and got an invented result
+    "replayed",  # it got the error that it had in the normal run
+    "refused",  # it got an error, for want of a recorded result
+]
+Obstacle = Literal["unstoppable", "unchangeable", "halted"]
+
+
+class AuditCall(Struct, gc=False):
+    """One call of an audit trial."""
+
+    tool: Name
+    args: str | None
+    status: Status | None
+    result: str | None
+    handling: Handling
+
+
+class Audit(Struct, gc=False):
+    """One further execution of a test, with some tools broken. No figure counts it as a trial."""
+
+    aim: Digest | None  # of the rules whose calls were to be broken; None for a control
+    outcome: Outcome  # "failed" only for a failed check, and "error" for a crash
+    calls: list[AuditCall] = []
+    reply: str | None = None
+    message: str | None = None
+    missed_value: bool = False  # the check looked for a value that a broken call took or gave
+    withheld: list[Name] = []  # other tools that were kept from running
+    obstacle: Obstacle | None = None
+    tool: Name | None = None  # the one that the obstacle is about
+
+
 class Trial(Struct, tag="trial", omit_defaults=True, gc=False):
     """One execution of one test, its retries included."""
 
@@ -112,6 +148,7 @@ class Trial(Struct, tag="trial", omit_defaults=True, gc=False):
     confirm: bool = True  # False: its mark asks for its tags to be believed, whatever was called
     chosen: bool = False  # it ran because of how earlier trials went, so no rate may count it
     full_count: int | None = None  # the trials that its test would have had without stopping early
+    audits: list[Audit] | None = None  # None unless the run was audited
 
 
 class RunInfo(Struct, tag="run", omit_defaults=True):
@@ -127,7 +164,7 @@ class RunInfo(Struct, tag="run", omit_defaults=True):
 def text_fields() -> dict[str, str]:
     """Name each field that holds text, with its kind: "text", "id", "name" or "digest"."""
     kinds = {}
-    for record in (Call, Offer, Trace, Grade, Trial):
+    for record in (Call, Offer, Trace, Grade, AuditCall, Audit, Trial):
         for field in fields_of(record):
             kind, title = field.type, "text"
             while isinstance(kind, inspect.UnionType | inspect.ListType | inspect.Metadata):

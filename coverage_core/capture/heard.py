@@ -9,7 +9,7 @@ from threading import RLock
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from coverage_core.capture import recording
+from coverage_core.capture import recording, stand_ins
 from coverage_core.capture.values import as_text, described, valid
 from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.masking.shortened import without_shortened_values
@@ -35,8 +35,14 @@ class Sighting:
     ended: float = inf
     failed: bool = False
 
+    def keep(self, value: object) -> None:
+        """Show the audit what the tool itself gave, before a framework makes text of it."""
+        if stand_ins.overseer:
+            stand_ins.overseer.keep(self, value)
+
     def finish(self, result: object, failed: bool = False) -> None:
         """Note what the tool answered. A failure that was noted before stands."""
+        self.keep(result)
         self.call.result = as_text(result)
         self.call.status = call_status("error" if failed or self.failed else "ok", self.call.result)
 
@@ -97,6 +103,7 @@ class Heard:
             run.call.status, self._paused[tool, call_id] = None, run
             raise
         except BaseException as fault:
+            run.keep(fault)
             run.finish(fault_text(fault), failed=True)
             raise
         finally:

@@ -6,15 +6,52 @@ Mocks, replay and tool faults are stand-ins. The decorator and each framework's 
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol
 
 from coverage_core.capture.tool_arguments import model_arguments
+
+if TYPE_CHECKING:
+    from coverage_core.capture.heard import Sighting
+    from coverage_core.capture.model_calls import ModelCall
+    from coverage_core.records import Call
 
 REAL: Any = object()  # a stand-in's way to say "call the tool itself"
 StandIn = Callable[[str, dict[str, Any]], Any]  # given the tool's name and arguments
 
 # For the whole process, because agents call tools from thread pools. True marks a late one.
 _stand_ins: list[tuple[StandIn, bool]] = []
+streaming: set[str] = set()  # the decorated tools that are generators
+
+
+class Overseer(Protocol):
+    """The audit stands above all stand-ins, and sees more than they do."""
+
+    def answer(self, name: str, args: Any, mocked: Callable[[], Any]) -> Any:
+        """Answer for a tool that is about to run. `mocked` asks the stand-ins."""
+
+    def relay(self, call: "Call") -> Any:
+        """Return what to tell the model about a tool that has run, or REAL."""
+
+    def keep(self, run: "Sighting", value: object) -> None:
+        """See what a tool returned or raised. The first value of a run is the tool's own."""
+
+    def vet(self, response: "ModelCall", streamed: bool) -> None:
+        """See a client's response, or as much as has arrived, before the agent does."""
+
+
+overseer: Overseer | None = None
+
+
+@contextmanager
+def overseen_by(new: Overseer) -> Iterator[None]:
+    """Put an overseer in the place of the present one."""
+    global overseer
+    before, overseer = overseer, new
+    try:
+        yield
+    finally:
+        overseer = before
 
 
 @contextmanager
@@ -33,12 +70,17 @@ def standing_in(stand_in: StandIn, late: bool = False) -> Iterator[None]:
 
 def in_use() -> bool:
     """Tell whether any stand-in would be asked."""
-    return bool(_stand_ins)
+    return bool(_stand_ins or overseer)
 
 
 def answer_for(name: str, args: dict[str, Any]) -> Any:
     """Return the answer for a framework's tool that is about to run, or REAL to run it."""
-    return _ask(name, args)
+    return overseen(name, args, partial(_ask, name, args))
+
+
+def overseen(name: str, args: Any, mocked: Callable[[], Any]) -> Any:
+    """Return a mock's answer, once any overseer has had its say."""
+    return overseer.answer(name, args, mocked) if overseer else mocked()
 
 
 def late_answer_for(name: str, args: dict[str, Any]) -> Any:
@@ -48,9 +90,12 @@ def late_answer_for(name: str, args: dict[str, Any]) -> Any:
 
 def replaceable(tool: Callable[..., Any], name: str) -> Callable[..., Any]:
     """Return the tool, made to ask the stand-ins first."""
+    if inspect.isgeneratorfunction(tool) or inspect.isasyncgenfunction(tool):
+        streaming.add(name)
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        if _stand_ins and (answer := _ask(name, model_arguments(tool, args, kwargs))) is not REAL:
+        answer = answer_for(name, model_arguments(tool, args, kwargs)) if in_use() else REAL
+        if answer is not REAL:
             return _as_given_by(tool, answer)
         return tool(*args, **kwargs)
 

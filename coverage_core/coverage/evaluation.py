@@ -9,6 +9,7 @@ from msgspec import structs
 
 from coverage_core.coverage.evidence import Bearing, bearings
 from coverage_core.coverage.figures import coverage_of, pass_rates
+from coverage_core.coverage.guards import judge_skill
 from coverage_core.coverage.intervals import pass_interval
 from coverage_core.coverage.metrics import CallChecks, ToolPaths, run_metrics, tool_paths
 from coverage_core.coverage.mismatches import Mismatches
@@ -42,12 +43,18 @@ def evaluate(facts: Facts, targets: Targets, heading: RunHeading) -> Report:
     tests = facts.tests()
     judged = _judge_targets(facts, tests, targets, pass_score)
     skills = _skill_reports(skill_map, judged)
+    if audited := [result.audits for result in facts.results if result.audits is not None]:
+        for place, (skill, report) in enumerate(zip(skill_map.active, skills, strict=True)):
+            guarded, audit = judge_skill(skill, report, tests, facts)
+            skills[place] = structs.replace(report, guarded=guarded, audit=audit)
+    extra = sum(audit.obstacle != "unstoppable" for audits in audited for audit in audits)
     paths = [judged[path.tag] for path in targets.paths]
     fair_tests = {name: [t for t in trials if not t.chosen] for name, trials in tests.items()}
     taken = {name: tool_paths(trials, facts, skill_map) for name, trials in fair_tests.items()}
     results = [
         _test_result(name, trials, taken[name], pass_score) for name, trials in tests.items()
     ]
+    totals = _totals(results, facts.unchosen(), pass_score, _spending(tests, facts))
     called = Counter(step.tool for trace in facts.counted() for step in facts.steps[trace])
     tags = {tag for result in facts.results for tag in (*result.tags, *result.trace_tags)}
     tags.update(tag for trace in facts.unjoined for tag in trace.tags or ())
@@ -58,7 +65,7 @@ def evaluate(facts: Facts, targets: Targets, heading: RunHeading) -> Report:
         coverage=coverage_of(skills, paths),
         skills=skills,
         paths=paths,
-        tests=_totals(results, facts.unchosen(), pass_score, _spending(tests, facts)),
+        tests=structs.replace(totals, audit_trials=extra if audited else None),
         metrics=run_metrics(facts.unchosen(), fair_tests, taken, CallChecks(skill_map), pass_score),
         heard=facts.heard,
         tools_offered=facts.offered,

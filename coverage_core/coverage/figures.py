@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from math import comb
 
+from msgspec import structs
+
 from coverage_core.coverage.report import (
     TESTED,
     Coverage,
@@ -56,7 +58,11 @@ class Worth:
 def coverage_of(skills: Sequence[SkillReport], paths: Sequence[TargetReport]) -> Coverage:
     """Compute the figures of judged skills and paths."""
     targets = (*skills, *(scenario for skill in skills for scenario in skill.scenarios), *paths)
-    return Worth(skills, paths).coverage({target.tag: target.state for target in targets})
+    coverage = Worth(skills, paths).coverage({target.tag: target.state for target in targets})
+    if not any(skill.audit for skill in skills):
+        return coverage
+    guarded = sum(bool(skill.guarded) for skill in skills)
+    return structs.replace(coverage, guarded=share(guarded, len(skills)))
 
 
 def tested_share(skills: Sequence[SkillReport]) -> Fraction | None:

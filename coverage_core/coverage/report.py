@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 import msgspec
 from msgspec import Struct
 
+from coverage_core.records import Audit
 from coverage_core.skillmap.model import SkillMap
 
 State = Literal["verified", "flaky", "failing", "unconfirmed", "exercised", "skipped", "untested"]
@@ -39,6 +40,24 @@ MismatchCause = Literal[
     "order",
     "similar-tool",
     "not-called",
+]
+
+
+# What an audit found. All but the first two leave `guarded` open.
+AuditFinding = Literal[
+    "noticed",
+    "passed",
+    "not-verified",
+    "no-tools",
+    "no-calls",
+    "not-audited",
+    "not-reached",
+    "crashed",
+    "fails-anyway",
+    "needs-other-tool",
+    "unstoppable",
+    "unchangeable",
+    "halted",
 ]
 
 
@@ -105,6 +124,23 @@ class TargetReport(Struct, frozen=True, kw_only=True):
         return self.state == "verified"
 
 
+class TestAudit(Struct, frozen=True, gc=False):
+    """This is what the audit found for one test that calls a skill's tools."""
+
+    test_id: str
+    finding: AuditFinding
+
+
+class SkillAudit(Struct, frozen=True):
+    """This says why a skill is guarded, is not, or could not be audited."""
+
+    finding: AuditFinding
+    tests: list[TestAudit]
+    tools: list[str] = []  # These were broken.
+    test_id: str | None = None  # The finding is this test's.
+    trial: Audit | None = None  # This trial of it shows the finding.
+
+
 class SkillReport(TargetReport, frozen=True, kw_only=True):
     priority: str
     weight: Fraction
@@ -112,6 +148,8 @@ class SkillReport(TargetReport, frozen=True, kw_only=True):
     at_risk: bool
     unmet: list[list[str]]  # the prerequisites that do not hold; of an inner list, one would do
     scenarios: list[TargetReport]
+    guarded: bool | None = None  # Some test fails when its tools are broken.
+    audit: SkillAudit | None = None  # It is None unless the run was audited.
 
 
 class Coverage(Struct, frozen=True):
@@ -123,6 +161,7 @@ class Coverage(Struct, frozen=True):
     p0: Fraction | None
     paths: Fraction | None
     tested: Fraction | None = None
+    guarded: Fraction | None = None
 
 
 class Spending(Struct, frozen=True):
@@ -148,6 +187,7 @@ class TestTotals(Struct, frozen=True):
     needs_pass_score: bool = False  # Scores lie outside 0 to 1, and the map gives no pass mark.
     pass_interval: tuple[float, float] | None = None
     spending: Spending | None = None
+    audit_trials: int | None = None  # They count nowhere else. It is None without an audit.
 
 
 class TestResult(Struct, frozen=True, gc=False):

@@ -39,7 +39,8 @@ def review_pack(meeting: Meeting, with_history: bool) -> Pack:
     if diff:
         lines.append(tr("Changes are since {run}.", run=diff.old.name or tr("the baseline")))
         tables |= _diff_tables(diff)
-    tables |= {"next": review_tables.next_table(meeting, _NEXT_TESTS)} | own
+    tables |= {"next": review_tables.next_table(meeting, _NEXT_TESTS)}
+    tables |= {"audit": report_tables.audit_table(report)} | own
     if with_history and meeting.project.db_path:
         tables["trend"] = review_tables.trend_table(meeting.trend)
     if with_history and meeting.demand:
@@ -65,7 +66,8 @@ def _filled(tables: dict[str, Table]) -> dict[str, Table]:
 def for_reading(name: str, table: Table) -> Table:
     """The columns that fit on a page."""
     columns = {
-        "skills": "id name priority state pass_rate scenarios_verified scenarios missing notes",
+        "skills": "id name priority state guarded pass_rate scenarios_verified scenarios missing "
+        "notes",
         "scenarios": "skill scenario kind state pass_rate notes remedy",
         "paths": "id name kind state pass_rate notes remedy",
         "metrics": "metric value detail",

@@ -63,6 +63,9 @@ def verified_count_text(report: Report, figure: str) -> str:
                 bare=len(bare),
             )
         return tr("{done} of {total} scenarios verified", done=done, total=len(scenarios))
+    if figure == "guarded":
+        done = sum(bool(skill.guarded) for skill in report.skills)
+        return tr("{done} of {total} skills guarded", done=done, total=len(report.skills))
     if figure == "paths":
         done = sum(path.verified for path in report.paths)
         return tr("{done} of {total} paths verified", done=done, total=len(report.paths))
@@ -132,6 +135,7 @@ def gain_text(gap: Gap) -> str:
         "weighted": tr("weighted"),
         "depth": tr("depth"),
         "paths": tr("paths"),
+        "guarded": tr("guarded"),
     }
     return ", ".join(f"{names[f]} {points_text(gap.gain[f])}" for f in names if f in gap.gain)
 

@@ -7,7 +7,8 @@ from coverage_core.coverage.metrics import RATES
 from coverage_core.coverage.report import Metrics, Report, TargetReport
 from coverage_core.language import tr
 from coverage_core.outputs import phrases, wording
-from coverage_core.outputs.table import Percent, StateCell, Table, make_table
+from coverage_core.outputs.audit import audit_text, trace_lines
+from coverage_core.outputs.table import Percent, StateCell, Table, YesNo, make_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,8 +62,20 @@ def skills_table(report: Report) -> Table:
         rows.append(
             [*about, total - len(missing), total, ", ".join(missing), *_evidence(skill, report)]
         )
+        rows[-1] += [YesNo(skill.guarded), audit_text(skill)]
     keys = f"id name priority weight owner at_risk scenarios_verified scenarios missing {_EVIDENCE}"
-    return make_table(tr("Skills"), keys, rows)
+    return make_table(tr("Skills"), f"{keys} guarded audit", rows)
+
+
+def audit_table(report: Report) -> Table:
+    """List the verified skills that the audit did not find guarded, the unguarded ones first."""
+    rows = []
+    for skill in sorted(report.skills, key=lambda skill: skill.guarded is None):
+        if skill.audit and skill.verified and not skill.guarded:
+            trial = skill.audit.trial if skill.guarded is False else None
+            trace = " › ".join(trace_lines(trial)) if trial else None
+            rows.append([skill.id, skill.priority, YesNo(skill.guarded), audit_text(skill), trace])
+    return make_table(tr("Audit"), "skill priority guarded detail audit_trace", rows)
 
 
 def scenarios_table(report: Report) -> Table:

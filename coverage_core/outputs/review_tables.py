@@ -95,11 +95,12 @@ def trend_table(points: Sequence[Point]) -> Table:
             ),
             *(Percent.of(getattr(point.summary.metrics, rate).value) for rate in RATES),
             point.map_edited,
+            None if (guarded := point.summary.coverage.guarded) is None else Percent.of(guarded),
         ]
         for point in points
     ]
     return make_table(
-        tr("Trend"), f"week run basic weighted depth {' '.join(RATES)} map_edited", rows
+        tr("Trend"), f"week run basic weighted depth {' '.join(RATES)} map_edited guarded", rows
     )
 
 

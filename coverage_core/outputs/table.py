@@ -32,6 +32,13 @@ class StateCell:
 
 
 @dataclass(frozen=True)
+class YesNo:
+    """Unlike a plain flag, this shows people a “no”, so that it differs from “not known”."""
+
+    value: bool | None
+
+
+@dataclass(frozen=True)
 class Table:
     """Rows under stable keys. Programs get plain values from it, and people get text."""
 
@@ -59,7 +66,7 @@ class Table:
 
 
 def value_of(cell: Any) -> Any:
-    if isinstance(cell, Percent):
+    if isinstance(cell, Percent | YesNo):
         return value_of(cell.value)
     if isinstance(cell, StateCell):
         return cell.state
@@ -72,6 +79,8 @@ def text_of(cell: Any) -> str:
         return cell.text
     if isinstance(cell, StateCell):
         return wording.state_label(cell.state)
+    if isinstance(cell, YesNo):
+        return {True: tr("yes"), False: tr("no"), None: ""}[cell.value]
     if isinstance(cell, bool):
         return tr("yes") if cell else ""
     if isinstance(cell, Fraction):
@@ -105,6 +114,7 @@ def column_names() -> dict[str, str]:
         "pass_rate_low": tr("Pass rate, at least"), "pass_rate_high": tr("Pass rate, at most"),
         "tested": tr("Tested"), "passed_trials": tr("Supporting trials"), "proof": tr("Proof"),
         "estimated": tr("Estimated"), "edit": tr("Edit"), "loosens": tr("Loosens"),
+        "guarded": tr("Guarded"), "audit": tr("Audit"), "audit_trace": tr("Trace"),
         **{figure: wording.figure_name(figure) for figure in ("basic", "weighted", "depth")},
         **{rate: wording.metric_name(rate) for rate in RATES},
     }  # fmt: skip

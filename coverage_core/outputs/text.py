@@ -7,6 +7,7 @@ from rich.cells import cell_len
 from coverage_core.coverage.figures import FIGURES, figure_text, percent_text, shown_ks
 from coverage_core.coverage.report import Report, SkillReport, TargetReport
 from coverage_core.language import tr
+from coverage_core.outputs.audit import audit_summary, audit_text, trace_lines
 from coverage_core.outputs.escaping import one_line, terminal_text
 from coverage_core.outputs.phrases import (
     cause_text,
@@ -66,7 +67,8 @@ def report_text(report: Report) -> str:
 
 
 def figure_lines(report: Report) -> list[str]:
-    figures = [*FIGURES, *(f for f in ("p0", "paths") if getattr(report.coverage, f) is not None)]
+    further = ("p0", "paths", "guarded")
+    figures = [*FIGURES, *(f for f in further if getattr(report.coverage, f) is not None)]
     return aligned(
         [
             figure_name(f),
@@ -151,6 +153,8 @@ def next_text(meeting: Meeting, most: int, by_demand: bool) -> str:
             f"{number}. {title(gap.target)}: {'; '.join(facts)}",
             f"   {_gap_line(gap.target)}",
         ]
+        if gap.skill and gap.target.verified:
+            lines += _unnoticed_lines(gap.skill)
         if gap.target.state in ("untested", "exercised"):
             lines += ["", *(f"       {line}" for line in ranking.skeleton(gap).splitlines())]
         lines.append("")
@@ -177,6 +181,8 @@ def _test_lines(report: Report) -> Iterator[str]:
     yield tests_text(report)
     if report.tests.spending:
         yield spending_text(report.tests.spending)
+    if report.tests.audit_trials is not None:
+        yield audit_summary(report)
     if report.heard:
         yield tr("Heard from: {sources}", sources=", ".join(report.heard))
     if len(shown := shown_ks(report.tests)) > 1:
@@ -196,8 +202,17 @@ def _skill_lines(skill: SkillReport) -> Iterator[str]:
     yield f"{line} — {strength_text(skill)}"
     if not skill.verified:
         yield f"    {remedy(skill)}"
+    elif skill.audit:
+        yield f"    {audit_text(skill)}"
+        yield from _unnoticed_lines(skill)
     for scenario in skill.scenarios:
         yield f"    {_gap_line(scenario)}"
+
+
+def _unnoticed_lines(skill: SkillReport) -> list[str]:
+    """Show the trial that passed although the skill's tools were broken."""
+    trial = skill.audit.trial if skill.audit and skill.guarded is False else None
+    return [f"       {line}" for line in trace_lines(trial)] if trial else []
 
 
 def _gap_line(target: TargetReport) -> str:

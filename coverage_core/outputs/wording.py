@@ -5,6 +5,7 @@ from typing import Protocol
 
 from coverage_core.coverage.report import Mismatch, Report, SkillReport, State, TargetReport
 from coverage_core.language import tr
+from coverage_core.outputs.audit import audit_text as audit_text
 from coverage_core.review.terms import figure_name as figure_name
 from coverage_core.review.terms import pass_rate_text as pass_rate_text
 from coverage_core.review.terms import pass_score_note as pass_score_note
@@ -136,13 +137,15 @@ def proof_notes(target: TargetReport) -> list[str]:
         notes.append(tr("rests on tags alone"))
     if target.layers == ["unit"]:
         notes.append(tr("proved by unit tests only"))
+    if isinstance(target, SkillReport) and target.guarded is False:
+        notes.append(tr("unguarded"))
     if isinstance(target, SkillReport) and target.at_risk:
         notes.append(tr("at risk: needs {skills}", skills=prerequisites_text(target.unmet)))
     return notes
 
 
 def remedy(target: TargetReport) -> str:
-    """Say what happened to a target that is not verified, and what would close the gap."""
+    """Say why a target is not verified or is unguarded, and what would close the gap."""
     counted = [test for test in target.tests if not test.left_out]
 
     def tests_with(*roles: str) -> str:
@@ -151,6 +154,8 @@ def remedy(target: TargetReport) -> str:
 
     match target.state:
         case "verified":
+            if isinstance(target, SkillReport) and target.guarded is False:
+                return audit_text(target)
             return ""
         case "flaky" if outvoted := [test.test_id for test in counted if test.outvoted]:
             return tr(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -11,7 +10,7 @@ from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from coverage_core.plugin.options import CHOSEN, Options
 from coverage_core.plugin.planning import Planner
-from coverage_core.plugin.progress import RunProgress, new_id
+from coverage_core.plugin.progress import RunProgress
 from coverage_core.plugin.publishing import Publisher
 from coverage_core.plugin.reruns import Rerun
 
@@ -52,18 +51,13 @@ class AutoTrials:
             return []
 
     def _reruns(self) -> Iterator[Rerun]:
-        from coverage_core.api import Destination
-        from coverage_core.ingest.formats import portable
-        from coverage_core.ingest.source import Reading, Source
         from coverage_core.review.repeats import FULL_COUNT, MOST_TRIALS, next_trials
 
         options, publisher = self._options, self._publisher
-        if not (records := publisher.so_far()):
+        if not publisher.first_nodes:
             return
         project = self._project.in_memory()
-        reading = Reading(Source("pytest", Path()), portable.NAME, new_id(), records)
-        run = project.ingest_readings([reading], Destination(labels=publisher.run.labels)).run
-        report = project.report(run)
+        report = publisher.report_so_far(project)
         baseline = project.baseline(options.baseline) if options.baseline else None
         recent = project.recent(baseline, report, options.baseline) if baseline else None
         whole = not (options.shard or self._progress.is_selection())

@@ -135,6 +135,16 @@ def session_fixtures_kept(session: pytest.Session) -> Iterator[None]:
         del state.teardown_exact
 
 
+def run_unreported(item: pytest.Item) -> list[pytest.TestReport]:
+    """Run a test and end all but the session's fixtures, with no word to the terminal or JUnit.
+
+    The public hook for running a test always reports it.
+    """
+    from _pytest.runner import runtestprotocol
+
+    return runtestprotocol(item, log=False, nextitem=None)
+
+
 def tear_down_session(last: pytest.Item) -> None:
     """End the fixtures that were kept. A failure is reported at the last test, as pytest does."""
     state = last.session._setupstate
@@ -155,11 +165,11 @@ def announce(item: pytest.Item) -> None:
 def channel_to_worker(config: pytest.Config, node: Any, on_message: Callable[..., None]) -> Any:
     """Open a line to an xdist worker. xdist has none for plugins once the worker has started.
 
-    `on_message(node)` is called through xdist's own queue, so after the worker's earlier reports.
+    `on_message(node, sent)` is called through xdist's queue, so after the worker's earlier reports.
     """
     setattr(config.pluginmanager.get_plugin("dsession"), f"worker_{_XDIST_EVENT}", on_message)
     channel = node.gateway.newchannel()
-    channel.setcallback(lambda _: node.putevent((_XDIST_EVENT, {"node": node})))
+    channel.setcallback(lambda sent: node.putevent((_XDIST_EVENT, {"node": node, "sent": sent})))
     return channel
 
 

@@ -27,6 +27,7 @@ def add_options(parser: pytest.Parser) -> None:
         type=_trials,
         help="Run each tagged test N times. auto: repeat only the tests that decide something.",
     )
+    add("--skillcov-audit", action="store_true", help="Break tools, and see if a test notices.")
     add("--skillcov-gate", action="store_true", help="Exit 1 if the gate fails, 2 if undecided.")
     add("--skillcov-baseline", metavar="BASELINE", help="Gate against a run, report or history.")
     add("--skillcov-out", metavar="FILE", help="Write a portable file instead of storing the run.")
@@ -53,6 +54,7 @@ class Options:
     run: str | None
     trials: int
     auto_trials: bool
+    audit: bool
     gate: bool
     baseline: str | None
     out: Path | None
@@ -85,6 +87,7 @@ class Options:
             run=given.skillcov_run or None,
             trials=1 if auto else given.skillcov_trials or 1,
             auto_trials=auto,
+            audit=given.skillcov_audit,
             gate=gate,
             baseline=given.skillcov_baseline or None,
             out=folder / Path(given.skillcov_out).expanduser() if given.skillcov_out else None,

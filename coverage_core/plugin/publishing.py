@@ -3,6 +3,7 @@
 import gc
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,11 +19,13 @@ from coverage_core.outputs.overwriting import protect_inputs
 from coverage_core.plugin.git_labels import git_labels
 from coverage_core.plugin.options import CHOSEN, FULL_COUNT, SAFETY_CHECK, Options
 from coverage_core.plugin.planning import Planner
-from coverage_core.plugin.progress import RunProgress
+from coverage_core.plugin.progress import RunProgress, new_id
 from coverage_core.plugin.trials import PARCEL, Parcel
-from coverage_core.records import RunInfo, Trace, Trial
+from coverage_core.records import Audit, RunInfo, Trace, Trial
 
 if TYPE_CHECKING:
+    from coverage_core.api import Project
+    from coverage_core.coverage.report import Report
     from coverage_core.plugin.collected import SpanCollector
 
 _decode = msgspec.json.Decoder(Parcel).decode
@@ -43,6 +46,8 @@ class Publisher:
         self._lines: list[str] = []
         self.first_nodes: dict[str, str] = {}  # Each test id gives the node of its first trial.
         self.safety_checked: set[str] = set()  # These tests ran a safety check of their own.
+        self.passing_nodes: dict[str, tuple[str, int]] = {}  # A trial that passed, and its number.
+        self.audits: dict[str, list[Audit]] = defaultdict(list)  # by test id
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -67,6 +72,8 @@ class Publisher:
         trial.chosen, trial.full_count = CHOSEN in stated, stated.get(FULL_COUNT)
         if (trial.trial or 1) == 1:
             self.first_nodes[trial.test_id] = report.nodeid
+        if trial.outcome == "passed" and not trial.chosen:
+            self.passing_nodes.setdefault(trial.test_id, (report.nodeid, trial.trial or 1))
         if SAFETY_CHECK in stated:
             self.safety_checked.add(trial.test_id)
 
@@ -118,6 +125,16 @@ class Publisher:
         records = list(self._records())
         return self._collector.so_far(records) if self._collector else records
 
+    def report_so_far(self, project: "Project") -> "Report":
+        """Store the run as it stands in a project that is in memory, and judge it."""
+        from coverage_core.api import Destination
+        from coverage_core.ingest.formats import portable
+        from coverage_core.ingest.source import Reading, Source
+
+        reading = Reading(Source("pytest", Path()), portable.NAME, new_id(), self.so_far())
+        stored = project.ingest_readings([reading], Destination(labels=self.run.labels))
+        return project.report(stored.run)
+
     def _records(self) -> Iterator[Trace | Trial]:
         """Yield the trials so far, each after its trace."""
         parcels = sorted(
@@ -128,8 +145,11 @@ class Publisher:
         if any(p.watched for p in parcels) and not any(p.trial.trace_id for p in parcels):
             first = min(parcels, key=lambda p: (p.trial.outcome == "skipped", not p.trial.confirm))
             first.trial.trace_id, first.trace = first.trial.execution, Trace("")
+        audits = dict(self.audits)
         for parcel in parcels:
             trial, trace = parcel.trial, parcel.trace
+            if self._options.audit:  # A test's first trial carries them all.
+                trial.audits = audits.pop(trial.test_id, [])
             if trace and trial.trace_id:
                 trace.trace_id, trace.started = trial.trace_id, trial.started
                 trace.ended = (trial.started or 0) + (trial.duration_ms or 0) / 1000

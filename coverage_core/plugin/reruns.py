@@ -25,7 +25,7 @@ class Rerun(NamedTuple):
     """A rerun asks for one more execution of a collected test."""
 
     node_id: str
-    trial: int  # No other execution of the test may have this number.
+    trial: int  # No other execution of the test that is reported may have this number.
     properties: dict[str, Any]  # These hold plain values, which can travel between processes.
 
 
@@ -34,6 +34,7 @@ class Reruns:
 
     def __init__(self, config: pytest.Config, progress: RunProgress) -> None:
         self.wishes: list[Callable[[], Sequence[Rerun]]] = []  # Each is served before the next.
+        self.receive: Callable[[str], None] = lambda text: None  # It gets what reruns `send`.
         self._config, self.progress = config, progress
         self._channels: dict[Any, Any] = {}  # Every living worker has one.
         self._waiting: set[Any] = set()
@@ -70,7 +71,9 @@ class Reruns:
         if self._waiting:  # This goes to the back of the queue, behind the report of the crash.
             internals.call_later(node)
 
-    def _worker_waits(self, node: Any = None) -> None:
+    def _worker_waits(self, node: Any = None, sent: Sequence[str] = ()) -> None:
+        for text in sent:
+            self.receive(text)
         self._waiting |= {node} & self._channels.keys()
         self._busy.discard(node)
         if not self._waiting or self._waiting != self._channels.keys():
@@ -91,6 +94,11 @@ class Rerunner:
     def __init__(self, reruns: Reruns | None) -> None:
         self._reruns = reruns
         self._last: pytest.Item | None = None
+        self._unsent: list[str] = []
+
+    def send(self, text: str) -> None:
+        """Pass a result that pytest must not see to `Reruns.receive`, before the next round."""
+        (self._reruns.receive if self._reruns else self._unsent.append)(text)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         self._last = item
@@ -113,7 +121,9 @@ class Rerunner:
 
     def _rounds(self, session: pytest.Session) -> Iterator[Sequence[Rerun]]:
         while not (session.shouldfail or session.shouldstop):
-            if not (reruns := self._reruns.next_round() if self._reruns else _ask(session.config)):
+            sent, self._unsent = self._unsent, []
+            reruns = self._reruns.next_round() if self._reruns else _ask(session.config, sent)
+            if not reruns:
                 return
             yield reruns
         if self._reruns:
@@ -123,11 +133,11 @@ class Rerunner:
             )
 
 
-def _ask(config: pytest.Config) -> list[Rerun]:
+def _ask(config: pytest.Config, results: list[str]) -> list[Rerun]:
     """Tell the main process that this worker is free, and wait for its share of the next round."""
     channel = config.workerinput[_CHANNEL]  # type: ignore[attr-defined]
     with suppress(EOFError, OSError):  # The main process has ended.
-        channel.send("free")
+        channel.send(results)
         return [Rerun(*sent) for sent in channel.receive()]
     return []
 

@@ -38,15 +38,25 @@ def register(config: pytest.Config, options: Options) -> None:
             from coverage_core.plugin.publishing import Publisher
 
             parts.append(publisher := Publisher(options, planner, progress, collector))
-        if options.auto_trials:
-            from coverage_core.plugin.auto_trials import AutoTrials
+        if options.auto_trials or options.audit:
             from coverage_core.plugin.reruns import Rerunner, Reruns
 
             reruns = Reruns(config, progress) if main else None
-            parts.append(Rerunner(reruns))
+            parts += filter(None, [rerunner := Rerunner(reruns), reruns])
+        if options.auto_trials and reruns:
+            from coverage_core.plugin.auto_trials import AutoTrials
+
+            parts.append(auto := AutoTrials(options, planner, progress, publisher))
+            reruns.wishes.append(auto.wish)
+        if options.audit:
+            from coverage_core.plugin.audit.rounds import AuditRounds
+            from coverage_core.plugin.audit.running import AuditRunner
+
+            parts.append(AuditRunner(planner, rerunner.send))
             if reruns:
-                parts += [reruns, auto := AutoTrials(options, planner, progress, publisher)]
-                reruns.wishes.append(auto.wish)
+                parts.append(rounds := AuditRounds(options, planner, progress, publisher))
+                reruns.wishes.append(rounds.wish)
+                reruns.receive = rounds.receive
     if options.record or options.skills:
         from coverage_core.plugin.tasks.collecting import Tasks
 

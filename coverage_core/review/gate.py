@@ -21,10 +21,11 @@ from coverage_core.review.terms import (
     shift_text,
     some,
     state_name,
+    unguarded_text,
 )
 from coverage_core.skillmap.model import SkillMap
 
-GATED_FIGURES = ("basic", "p0", "weighted", "depth")
+GATED_FIGURES = ("basic", "p0", "weighted", "depth", "guarded")
 
 
 class Verdict(Struct, frozen=True):
@@ -85,6 +86,11 @@ def _lacking(report: Report) -> Iterator[str]:
         yield tr("The map has no active skills. Add one.")
     elif report.map.gate.depth and report.coverage.depth is None:
         yield tr("The gate asks for depth, but no skill has scenarios. Add some, or drop “depth”.")
+    if report.map.gate.guarded and report.skills and report.coverage.guarded is None:
+        yield tr(
+            "The gate asks for guarded skills, but this run was not audited. Run “pytest "
+            "--skillcov-audit”, or drop “guarded”."
+        )
     if not report.tests.trials:
         yield tr("No trial ran. Add test results, such as JUnit XML, to the run.")
     if report.tests.needs_pass_score:
@@ -119,6 +125,10 @@ def _shortfalls(report: Report) -> Iterator[str]:
             if named
             else sentence
         )
+    for skill in report.skills:
+        if skill.priority == "P0" and skill.guarded is False:
+            sentence = tr("The P0 skill {skill} is unguarded.", skill=skill.id)
+            yield f"{sentence} {unguarded_text(skill)}"
     for target in report.targets():
         if target.kind == "safety" and not target.verified:
             yield tr(

@@ -53,7 +53,7 @@ def _errors_narrowed(old: Sequence[Rule], new: Sequence[Rule]) -> bool:
 # For each key that bears on a verdict: does this change loosen it?
 _LOOSENS: dict[str, Callable[[Any, Any], bool]] = {
     **dict.fromkeys(("stability", "pass_score", "pass_rate"), _lowered),
-    **dict.fromkeys(("basic", "p0", "weighted", "depth"), _lowered),
+    **dict.fromkeys(("basic", "p0", "weighted", "depth", "guarded"), _lowered),
     **dict.fromkeys(("allow_drop", "allow_new_tools"), _turned_on),
     **dict.fromkeys(("ignore_tools", "tests"), _gained),
     **dict.fromkeys(("weight", "priority", "kind", "steps"), _always),  # these cut both ways

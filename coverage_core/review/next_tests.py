@@ -39,6 +39,13 @@ class NextTests:
             for target in (skill, *skill.scenarios)
             if not target.verified
         ] + [self._gap(path, None, None) for path in report.paths if not path.verified]
+        # A verified skill is a gap too if no test would notice that its tools are broken.
+        guarding = {"guarded": Fraction(100, len(report.skills) or 1)}
+        gaps += [
+            Gap(skill, skill, [skill.tag], guarding, (demand and demand.get(skill.id)) or None)
+            for skill in report.skills
+            if skill.guarded is False
+        ]
         self.gaps = sorted(gaps, key=lambda gap: (-(gap.demand or 0), -_total(gap.gain)))
 
     def distinct(self, most: int) -> list[Gap]:
@@ -66,21 +73,24 @@ class NextTests:
 
         def take(gap: Gap) -> None:
             nonlocal coverage
-            gain = self._gain(tag for tag in gap.closes if tag not in closed)
+            newly = (tag for tag in gap.closes if tag not in closed)
+            gain = gap.gain if gap.target.verified else self._gain(newly)
             raised = {figure: getattr(coverage, figure) + points for figure, points in gain.items()}
             coverage = structs.replace(coverage, **raised)
             closed.update(gap.closes)
             way.append(gap)
 
         for gap in self.gaps:
-            if gap.target.kind == "safety":
+            unguarded_p0 = gap.target.verified and gap.skill and gap.skill.priority == "P0"
+            if gap.target.kind == "safety" or unguarded_p0:
                 take(gap)
-        for figure in ("p0", "weighted", "basic", "depth"):
+        for figure in ("p0", "weighted", "basic", "depth", "guarded"):
             if figure not in missed_figures(coverage, self._report.map):
                 continue
             helpful = [gap for gap in self.gaps if figure in gap.gain]
             for gap in sorted(helpful, key=lambda gap: -gap.gain[figure]):
-                adds = any(figure in self._worth[tag] for tag in gap.closes if tag not in closed)
+                left = [tag for tag in gap.closes if tag not in closed]
+                adds = any(figure in (*self._worth[tag], "guarded") for tag in left)
                 if adds and figure in missed_figures(coverage, self._report.map):
                     take(gap)
         return way
@@ -125,7 +135,7 @@ class NextTests:
 
 
 def _total(gain: Mapping[str, Fraction]) -> float:
-    return sum(float(gain.get(figure, 0)) for figure in FIGURES)
+    return sum(float(gain.get(figure, 0)) for figure in (*FIGURES, "guarded"))
 
 
 def _quoted(text: str) -> str:

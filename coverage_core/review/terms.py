@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from coverage_core.coverage.report import Proof, State, TargetReport
+from coverage_core.coverage.report import Proof, SkillReport, State, TargetReport
 from coverage_core.language import tr
 from coverage_core.review.chance import Shift
 
@@ -31,6 +31,7 @@ def figure_name(figure: str) -> str:
         "p0": tr("P0 coverage"),
         "paths": tr("Path coverage"),
         "tested": tr("Skills tested"),
+        "guarded": tr("Guarded coverage"),
     }[figure]
 
 
@@ -108,3 +109,19 @@ def pass_score_note() -> str:
         "Some scores lie outside 0 to 1, so no score counts as a pass. Set “pass_score” in the "
         "map to the lowest score that passes."
     )
+
+
+def unguarded_text(skill: SkillReport) -> str:
+    """Say how many tests did not notice that a skill's tools were broken."""
+    assert skill.audit and skill.audit.trial
+    count, tools = sum(test.finding == "passed" for test in skill.audit.tests), skill.audit.tools
+    tests = tr("1 test still passes") if count == 1 else tr("{count} tests still pass", count=count)
+    if any(call.handling == "relayed" for call in skill.audit.trial.calls):
+        return tr(
+            "{tests} when the model gets a wrong result from {tools}.",
+            tests=tests,
+            tools=some(tools),
+        )
+    if len(tools) == 1:
+        return tr("{tests} when {tool} does nothing.", tests=tests, tool=tools[0])
+    return tr("{tests} when {tools} do nothing.", tests=tests, tools=some(tools))

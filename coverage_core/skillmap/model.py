@@ -98,6 +98,9 @@ class GateSettings(Section):
     p0: _Percent = 100
     weighted: _Percent | None = None
     depth: _Percent | None = None
+    guarded: _Percent | None = Field(
+        default=None, description="The lowest share of skills that an audit finds guarded."
+    )
     pass_rate: _Percent | None = Field(
         default=None, description="The lowest pass rate of any skill."
     )

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from coverage_core.capture.hooks import start_capture
 from coverage_core.capture.recording import Recorder
-from coverage_core.capture.stand_ins import REAL, StandIn, standing_in
+from coverage_core.capture.stand_ins import REAL, StandIn, overseen, standing_in
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.masking import Masker
@@ -73,10 +73,13 @@ class MockTools:
     def call(self, name: str, args: Mapping[str, Any] | str | None = None) -> Any:
         """Call a mock, for an agent that dispatches tools by name. `args` may be JSON text."""
         given = decoded(args or "{}") if isinstance(args, str) else dict(args or {})
-        with self._recorder.calling(name, given) if self._recorder else nullcontext(id) as finish:
+
+        def mocked() -> Any:
             result = self.fault(name, given) if self.fault else REAL
-            result = self._answer(name, given) if result is REAL else result
-            finish(result)
+            return self._answer(name, given) if result is REAL else result
+
+        with self._recorder.calling(name, given) if self._recorder else nullcontext(id) as finish:
+            finish(result := overseen(name, given, mocked))
             return result
 
     def __getitem__(self, name: str) -> Callable[..., Any]:

@@ -162,18 +162,22 @@ def _with_body_watched(tool: Any, args: Json, run: Sighting, handled: type[Excep
             if tool.handle_tool_error:
                 raise handled(str(error)) from error
             raise
-        has_artifact = tool.response_format == "content_and_artifact"
+        has_artifact = tool.response_format == "content_and_artifact" and not isinstance(
+            said, tuple
+        )
         return (said, None) if has_artifact and said is not stand_ins.REAL else said
 
     def body(*given: Any, **named: Any) -> Any:
         if (result := answer()) is stand_ins.REAL:
             result = tool._run(*given, **named)
+        run.keep(result)
         run.failed = False
         return result
 
     async def awaited_body(*given: Any, **named: Any) -> Any:
         if (result := answer()) is stand_ins.REAL:
             result = await tool._arun(*given, **named)
+        run.keep(result)
         run.failed = False
         return result
 

@@ -38,6 +38,7 @@ async def _call_tool(
         result = _stood_in(name, arguments or {})
         if result is None:
             result = await original(session, name, arguments, *args, **kwargs)
+        run.keep(result)
         with guarded(MCP):
             said = result.model_dump(by_alias=True, exclude_none=True, warnings=False)
             if "content" in said:

@@ -49,6 +49,8 @@ def hear(module: Any) -> None:
         with guarded(source):
             if found := _open.get(kwargs["response"].request):
                 _answered(*found, mapping(kwargs["data"]))
+                if stand_ins.overseer:
+                    stand_ins.overseer.vet(found[0], streamed=found[1] is not None)
         return original(*args, **kwargs)
 
     wrap(module._base_client.BaseClient, "_build_request", build)
@@ -101,6 +103,8 @@ def _ask_stand_ins(heard: Heard, request: Sighting, result: Json) -> None:
         answer, failed = stand_ins.late_answer_for(call.tool, mapping(parsed(call.args))), False
     except Exception as error:
         answer, failed = f"Error: {fault_text(error)}", True
+    if answer is stand_ins.REAL and stand_ins.overseer:
+        answer = stand_ins.overseer.relay(call)
     if answer is not stand_ins.REAL:
         request.finish(answer, failed)
         heard.replaced[repr(result)] = call.result or "", failed

@@ -13,6 +13,7 @@ class StreamedResponse:
         self._calls: dict[object, Json] = {}  # Chat Completions' calls, by their index
         self._blocks: dict[object, Json] = {}  # Anthropic's blocks, other than text
         self._items: list[Json] = []  # the finished items of the Responses API
+        self._begun: dict[object, Json] = {}  # its items that are not finished, by their index
         self._usage: Json = {}
 
     def add(self, chunk: Json) -> None:
@@ -25,8 +26,18 @@ class StreamedResponse:
                 self._add_chat(mapping(choice.get("delta")))
         if kind == "response.output_text.delta":
             self._text.append(str(delta))
+        elif kind == "response.output_item.added":
+            self._begun[chunk.get("output_index")] = mapping(chunk.get("item"))
+        elif kind == "response.function_call_arguments.done":  # a loop may act on this already
+            if item := self._begun.get(chunk.get("output_index")):
+                self._items.append(item | {"arguments": chunk.get("arguments"), "early": True})
         elif kind == "response.output_item.done":
-            self._items.append(chunk["item"])
+            call_id = chunk["item"].get("call_id")
+            early = (
+                n for n, i in enumerate(self._items) if "early" in i and i.get("call_id") == call_id
+            )
+            place = next(early, len(self._items))
+            self._items[place : place + 1] = [chunk["item"]]
             self._text.clear()
         elif kind == "response.completed" and whole.get("output"):
             self._items, self._text = mappings(whole["output"]), []
