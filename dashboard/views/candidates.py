@@ -22,7 +22,12 @@ from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import charts, controls, markup, tables
-from dashboard.widgets.deciding import decision_buttons, last_decision, restore_button
+from dashboard.widgets.deciding import (
+    carry_out_decision,
+    decision_buttons,
+    last_decision,
+    restore_button,
+)
 from dashboard.widgets.markup import bullets, link, muted, notice, section, tag
 from dashboard.widgets.progress import work_progress
 from dashboard.widgets.sentence_model import offer_model
@@ -36,6 +41,7 @@ def show(view: View) -> None:
         markup.show(muted(tr("Their queries show which skills the map lacks. Add some:")))
         st.code("skillcov ingest FILES --production", language=None)
         return
+    carry_out_decision(view)
     mode: Mode | None = "offline" if address.get("model") == "offline" else None
     with work_progress() as progress:
         sorting = view.remembered(("sorting", mode), partial(view.project.sorting, mode, progress))

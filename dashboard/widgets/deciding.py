@@ -1,6 +1,7 @@
 """Accepting, merging or dismissing a candidate.
 
-Each decision is a callback, which runs even if a colleague's decision has removed its form.
+A click only notes what was chosen, and the page then carries it out before it draws anything. So a
+decision is answered even if a colleague's has removed its form.
 """
 
 from collections.abc import Callable
@@ -11,12 +12,11 @@ import streamlit as st
 from coverage_core.api import Project
 from coverage_core.api.results import Candidate, Mode, summarise
 from coverage_core.errors import SkillcovError
-from coverage_core.language import set_language, tr
-from dashboard import address
+from coverage_core.language import tr
 from dashboard.view import View
 from dashboard.widgets.markup import notice, show, tag
 
-_LAST = "last decision"
+_PENDING, _LAST = "pending decision", "last decision"
 _Outcome = tuple[str, str | None]  # a message, and the row to paste into a spreadsheet
 
 
@@ -39,7 +39,20 @@ def restore_button(view: View, key: str) -> None:
         return tr("“{id}” may be suggested again.", id=key), None
 
     if not view.read_only:
-        st.button(tr("Restore"), f"restore {key}", on_click=_attempt, args=(restore, ""))
+        st.button(tr("Restore"), f"restore {key}", on_click=_note, args=(restore, ""))
+
+
+def carry_out_decision(view: View) -> None:
+    """Act on the last click, if it was a decision, and draw the page anew."""
+    action, typed = st.session_state.pop(_PENDING, (None, ""))
+    if action is None or view.read_only:
+        return
+    try:
+        st.session_state[_LAST] = "good", *action(view.project), None
+    except (SkillcovError, OSError) as error:
+        st.session_state[_LAST] = "warn", str(error), None, typed
+    else:
+        st.rerun()
 
 
 def last_decision() -> None:
@@ -129,12 +142,8 @@ def _decide(
         return action(project, candidate, *values)
 
     parts = (", ".join(value) if isinstance(value, list) else value for value in values)
-    _attempt(if_still_open, " · ".join(part for part in parts if part and isinstance(part, str)))
+    _note(if_still_open, " · ".join(part for part in parts if part and isinstance(part, str)))
 
 
-def _attempt(action: Callable[[Project], _Outcome], typed: str) -> None:
-    set_language(address.language())  # callbacks run before the page has set it
-    try:
-        st.session_state[_LAST] = "good", *action(View().project), None
-    except (SkillcovError, OSError) as error:
-        st.session_state[_LAST] = "warn", str(error), None, typed
+def _note(action: Callable[[Project], _Outcome], typed: str) -> None:
+    st.session_state[_PENDING] = action, typed

@@ -30,6 +30,42 @@ def test_an_accepted_candidate_is_an_untested_skill(demo, tmp_path, serve, page,
     assert all(line in lines for line in text_before.splitlines())
 
 
+def test_an_accept_after_a_colleague_s_decision_is_answered(demo, tmp_path, serve, page, settle):
+    main, before = page.locator(".stMain"), demo.map_path.read_bytes()
+    with serve(tmp_path) as (url, _):
+        page.goto(f"{url}/candidates?model=offline")
+        expect(main.locator(".scatterlayer .point").first).to_be_visible()
+        settle(page)
+        main.get_by_role("button", name="Accept").click()
+        page.get_by_role("textbox", name="Name").fill("My own words")
+        demo.dismiss_candidate(demo.discover(model="offline").candidates[0])
+        page.get_by_role("button", name="Add to the map").click()
+        expect(main.locator(".notice")).to_contain_text("no longer a candidate")
+        expect(main.locator(".notice")).to_contain_text("My own words")
+    assert demo.map_path.read_bytes() == before
+
+
+def test_demand_before_any_run_downloads_its_period(skillcov, write, tmp_path, serve, page, settle):
+    write(
+        "skills.yaml", "skills: [{id: hours, examples: [Opening hours]}, {id: pay, tools: [pay]}]"
+    )
+    rows = "1,2026-03-03,Opening hours,\n2,2026-03-10,Opening hours,\n3,2026-03-10,Pay now,pay\n"
+    skillcov("ingest", write("live.csv", "trace_id,timestamp,query,tool\n" + rows), "--production")
+    main = page.locator(".stMain")
+    with serve(tmp_path) as (url, _):
+        page.goto(f"{url}/demand?week=2026-03-09")
+        expect(
+            main.get_by_text("50.0% of the requests got a skill by their wording")
+        ).to_be_visible()
+        expect(main.get_by_role("row").filter(has_text="hours")).to_contain_text("no data")
+        settle(page)
+        main.get_by_role("button", name="Download").click()
+        with page.expect_download() as started:
+            page.get_by_role("button", name="Demand (CSV)").click()
+        assert started.value.suggested_filename == "demand-week-of-2026-03-09.csv"
+        assert "hours,hours,untested,1,50" in started.value.path().read_text("utf-8-sig")
+
+
 def press(draw, drawn, label):
     next(button for button in drawn.app.button if button.label == label).click()
     return draw(drawn.app)
@@ -41,7 +77,13 @@ def test_it_opens_without_a_download(demo, draw, monkeypatch):
     monkeypatch.setattr("coverage_core.discovery.models.load_encoder", None)
     drawn = draw("candidates")
     assert "offline mode" in drawn.text and "Key phrases" in drawn.text
-    assert "Use the sentence model" in [button.label for button in drawn.app.button]
+
+    def unreachable(*_, **__):
+        raise OSError("no network")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
+    drawn = press(draw, drawn, "Use the sentence model")
+    assert "could not be downloaded" in drawn.text and "Key phrases" in drawn.text
 
 
 def test_dismiss_restore_and_merge(demo, draw):
@@ -52,6 +94,20 @@ def test_dismiss_restore_and_merge(demo, draw):
     assert ", 0 dismissed" in drawn.text
     assert "Merged into" in press(draw, drawn, "Merge into this skill").text
     assert Project(demo.map_path).skill_map.digest != digest
+
+
+def test_accept_offers_the_tools_seen(draw, write, skillcov, tmp_path):
+    write("skills.yaml", "fallback: [hand_over]\nskills: [{id: S1}]")
+    calls = [(n, tool) for n in range(5) for tool in ("find[bag]", "hand_over")]
+    write("log.jsonl", [{"trace_id": str(n), "query": "Lost bag", "tool": t} for n, t in calls])
+    skillcov("ingest", "log.jsonl", "--production")
+    drawn = draw("candidates?model=offline")
+    (tools,) = drawn.app.multiselect
+    assert (tools.options, tools.value) == (["find[bag]"], [])
+    tools.select("find[bag]")
+    assert "Added the skill" in press(draw, drawn, "Add to the map").text
+    (rule,) = Project(tmp_path / "skills.yaml").skill_map.skills[-1].tools
+    assert rule.names("find[bag]") and not rule.names("findb")
 
 
 def test_read_only_offers_no_decisions(demo, draw, monkeypatch):

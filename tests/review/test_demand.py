@@ -76,3 +76,36 @@ def test_wording_gives_no_credit_to_a_request_that_an_unmapped_tool_served(deman
     found = demand(("what are your opening hours?", ["museum_hours"]))
     assert (found["skills"][0]["id"], found["skills"][0]["share"]) == ("greet", 100)
     assert (found["covered"], found["by_wording"]) == (0, 100)
+
+
+@pytest.mark.parametrize(("examples", "needed"), [("[]", 1), ("[Compare these two offers]", 0)])
+def test_wording_parts_the_sharers_of_a_rule_only_by_examples(demand, write, examples, needed):
+    shared = MAP.replace("[search]}", "[search], examples: [Find a train to Graz]}")
+    write("skills.yaml", shared + f"  - {{id: compare, tools: [search], examples: {examples}}}")
+    skills = demand(("Find a train to Graz", ["search"]))["skills"]
+    assert {s["id"]: s["requests"] for s in skills if s["id"] in ("find", "compare")} == {
+        "find": 1,
+        "compare": needed,
+    }
+
+
+def test_a_request_in_a_candidate_is_not_covered_by_its_first_step(demand):
+    found = demand(*[("My dog needs a passport", ["search", "hand_over"])] * 5, ("a", ["search"]))
+    assert [round(found[key]) for key in ("covered", "in_candidates")] == [17, 83]
+
+
+def test_it_goes_on_after_a_failed_download(skillcov, write, capped, tmp_path, monkeypatch):
+    write("skills.yaml", MAP)
+    skillcov("ingest", write("live.csv", "query\nWhat are your opening hours?\n"), "--production")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    finished = capped("demand")
+    assert finished.code == 0 and "could not be downloaded" in finished.err
+    assert "No sentence model was used" in finished.out
+
+
+def test_without_scikit_learn_it_says_what_it_left_out(demand, skillcov, monkeypatch):
+    monkeypatch.setattr("coverage_core.api.demand.find_spec", lambda name: None)
+    found = demand(("what are your opening hours?", []), ("a", ["book"]))
+    assert (found["unmatched"], found["wording_left_out"]) == (50, True)
+    assert "tool calls alone" in skillcov("report", "--format", "html").out

@@ -190,3 +190,16 @@ def test_bad_label_files(skillcov, write, judge, content, message):
     finished = skillcov("calibrate", "l.csv")
     assert (finished.code, judge.requests) == (2, [])
     assert message in finished.err
+
+
+def test_its_model_names_candidates_once(skillcov, write, judge):
+    def candidate():
+        found = skillcov("discover", "--model", "offline", "--format", "json").json()
+        return found["candidates"][0]["id"], found["candidates"][0]["name"], found["warnings"][-1]
+
+    write("live.csv", "query\n" + "Lost bag: write to ann@example.org\n" * 5)
+    skillcov("ingest", "live.csv", "--production")
+    judge.answers = ["no JSON", '{"lost-bag": "Trace lost luggage"}']
+    assert "own words" in candidate()[2]
+    assert candidate()[:2] == candidate()[:2] == ("lost-bag", "Trace lost luggage")
+    assert len(judge.requests) == 2 and "example.org" not in str(judge.requests[1][2])

@@ -100,9 +100,12 @@ def _place(
     topic_of, topics = (sorting.topic_of, sorting.topics) if sorting else ({}, [])
     active = {skill.id for skill in report.skills}
     without_rules = {skill.id for skill in report.map.active if not any(skill.all_rules())}
+    with_examples = {skill.id for skill in report.map.active if skill.examples}
     for needs, wordings in week.requests:
         # After calls that went well, wording adds only what no call could have shown.
         open_to = without_rules | needs.possible if needs.served else active
+        if not needs.possible <= with_examples:  # names alone cannot tell a rule's sharers apart
+            open_to = open_to - needs.possible
         counts: Counter[tuple[int, ...]] = Counter()
         for texts, count in wordings:
             counts[tuple(topic_of[text] for text in texts if text in topic_of)] += count
