@@ -146,7 +146,8 @@ class GitBranch:
             try:
                 output, complaint = process.communicate(given, seconds)
             except subprocess.TimeoutExpired:
-                for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+                git = psutil.Process(process.pid)
+                for member in [*git.children(recursive=True), git]:
                     with suppress(psutil.Error):  # git leaves the talking to helpers of its own
                         member.kill()
                 problem = tr("no answer in {seconds} s", seconds=seconds)
