@@ -17,7 +17,7 @@ from coverage_core.review.meeting import Meeting
 
 
 def render_report(meeting: Meeting, format_: str, per: str = "skill") -> bytes:
-    """`per` chooses the rows of a CSV file: skill, scenario, path, test, metric or figure."""
+    """Write a report. For CSV, `per` says what a row stands for, such as a skill or a test."""
     match format_:
         case "text":
             return text.report_text(meeting.report).encode()
@@ -29,6 +29,7 @@ def render_report(meeting: Meeting, format_: str, per: str = "skill") -> bytes:
 
 
 def render_diff(diff: Diff, format_: str) -> bytes:
+    """Write a diff in one of the formats of `skillcov diff`."""
     match format_:
         case "text":
             return text.diff_text(diff).encode()
@@ -40,6 +41,7 @@ def render_diff(diff: Diff, format_: str) -> bytes:
 
 
 def render_demand(demand: Demand, format_: str) -> bytes:
+    """Write demand as text, JSON or CSV."""
     if format_ == "json":
         return json_bytes(demand)
     skills = render_table(demand_table(demand), format_)
@@ -50,7 +52,7 @@ def render_demand(demand: Demand, format_: str) -> bytes:
 
 
 def render_table(table: Table, format_: str) -> bytes:
-    """English CSV has stable keys and plain values for programs; Chinese CSV is for people."""
+    """Write a table. English CSV has stable keys for programs; Chinese CSV is for people."""
     if format_ == "json":
         return json_bytes([dict(zip(table.keys, row, strict=True)) for row in table.values()])
     if format_ == "csv" and current_language() == "en":
@@ -61,6 +63,7 @@ def render_table(table: Table, format_: str) -> bytes:
 
 
 def json_bytes(value: object) -> bytes:
+    """Write a value as indented JSON."""
     return msgspec.json.format(to_json(value), indent=1) + b"\n"
 
 

@@ -1,4 +1,4 @@
-"""A pack as one HTML file, with no script and nothing to fetch."""
+"""Writes a review pack as one HTML file, with no script and nothing to fetch."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""What goes into a review pack or a diff, whether it becomes Markdown, HTML or a workbook."""
+"""Decides what goes into a review pack or a diff, be it Markdown, HTML or a workbook."""
 
 from dataclasses import dataclass, field
 
@@ -64,7 +64,7 @@ def _filled(tables: dict[str, Table]) -> dict[str, Table]:
 
 
 def for_reading(name: str, table: Table) -> Table:
-    """The columns that fit on a page."""
+    """Keep the columns of a table that fit on a page."""
     columns = {
         "skills": "id name priority state guarded pass_rate scenarios_verified scenarios missing "
         "notes",

@@ -16,6 +16,7 @@ from coverage_core.store.runs import Run
 
 
 def next_table(meeting: Meeting, most: int, by_demand: bool = False) -> Table:
+    """List the gaps to close next, with their gain, remedy and assignee."""
     ranking, assignments = meeting.next_tests(by_demand), meeting.project.assignments()
     rows = []
     for gap in ranking.distinct(most):
@@ -37,6 +38,7 @@ def next_table(meeting: Meeting, most: int, by_demand: bool = False) -> Table:
 
 
 def figure_changes_table(diff: Diff) -> Table:
+    """List how each figure moved, and how much of that came from tests or from the map."""
     rows = [
         [
             wording.figure_name(figure),
@@ -67,6 +69,7 @@ def changes_table(diff: Diff) -> Table:
 
 
 def test_changes_table(diff: Diff) -> Table:
+    """List the tests that regressed, were fixed, changed path, moved, vanished or are new."""
     kinds = (
         (tr("regressed"), diff.regressed),
         (tr("fixed"), diff.fixed),
@@ -80,12 +83,14 @@ def test_changes_table(diff: Diff) -> Table:
 
 
 def map_edits_table(diff: Diff) -> Table:
+    """List the edits of the map, and whether each loosens it."""
     return make_table(
         tr("Map edits"), "edit loosens", [[e.text, e.loosens] for e in diff.map_edits]
     )
 
 
 def trend_table(points: Sequence[Point]) -> Table:
+    """List the figures and metrics of each run in a trend."""
     rows = [
         [
             *(point.week.isoformat(), point.run.name),
@@ -123,6 +128,7 @@ def demand_table(demand: Period) -> Table:
 
 
 def traffic_table(demand: Demand) -> Table:
+    """List the figures of production, week by week."""
     rows = [
         [
             *(week.monday.isoformat(), week.requests),

@@ -1,4 +1,4 @@
-"""A pack as an Excel workbook: a summary, and a sheet for each table."""
+"""Writes a review pack as an Excel workbook, with a summary and a sheet for each table."""
 
 import io
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""From a skill down to one trial's calls, and where two trials part ways."""
+"""Leads from a skill down to one trial's calls, and finds where two trials part ways."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -24,7 +24,7 @@ class CallPair(NamedTuple):
 
 
 def telling_tests(target: TargetReport) -> list[TestEvidence]:
-    """First the tests that explain its state: those that verify it, else those in the way."""
+    """Sort first the tests that explain a state: those that verify it, or those in the way."""
 
     def rank(test: TestEvidence) -> tuple[bool, ...]:
         troubles = (not test.count(role) for role in _WORST_FIRST)
@@ -34,6 +34,7 @@ def telling_tests(target: TargetReport) -> list[TestEvidence]:
 
 
 def telling_trial(target: TargetReport, test: TestEvidence) -> int:
+    """Return the number of the test's trial that best explains the target's state."""
     roles = _WORST_FIRST[::-1] if target.verified and test.verifies else _WORST_FIRST
     by_role = (n for role in roles for n, played in test.trials.items() if played == role)
     return next(by_role, min(test.trials))
@@ -54,7 +55,7 @@ def trials_named(
 def pick_trial(
     trials: Sequence[Result], number: int | None, pass_score: float, passing: bool = False
 ) -> Result:
-    """The trial of that number, or else the first that did not pass (or, `passing`, that did)."""
+    """Return the trial of that number, or else the first that failed (with `passing`, passed)."""
     if number is None:
         return min(trials, key=lambda t: (t.standing(pass_score) == "passed") != passing)
     for trial in trials:
@@ -66,7 +67,7 @@ def pick_trial(
 
 
 def pair_calls(old: Sequence[Call], new: Sequence[Call]) -> list[CallPair]:
-    """Lined up by tool, so that one extra call does not make all later ones differ."""
+    """Line up two lists of calls by tool, so that one extra call does not shift all later ones."""
     tools = [[call.tool for call in calls] for calls in (old, new)]
     blocks = SequenceMatcher(None, tools[0], tools[1], autojunk=False).get_opcodes()
     return [
@@ -77,7 +78,7 @@ def pair_calls(old: Sequence[Call], new: Sequence[Call]) -> list[CallPair]:
 
 
 def first_difference(pairs: Sequence[CallPair], ignores: Callable[[str], bool]) -> int | None:
-    """Ignored tools make none. Results hold times and ids, so they count only as a last resort."""
+    """Find where two trials part. Ignored tools never count, and results only as a last resort."""
     differing = [
         (pair.difference == "result", index)
         for index, pair in enumerate(pairs)
@@ -97,7 +98,7 @@ def _difference(old: Call | None, new: Call | None) -> Difference | None:
 
 
 def _value(text: str | None) -> object:
-    """Spacing and the order of keys make no difference."""
+    """Decode JSON, so that spacing and the order of keys make no difference."""
     try:
         return json.loads(text or "{}", parse_constant=str)
     except (ValueError, RecursionError):

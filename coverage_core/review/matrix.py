@@ -1,4 +1,4 @@
-"""Which rows and columns the skill × scenario matrix and the history of states have."""
+"""Chooses the rows and columns of the skill × scenario matrix, and of the history of states."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ def filter_skills(
     state: str = "",
     text: str = "",
 ) -> list[SkillReport]:
-    """An empty filter lets everything through. A state may be the skill's or a scenario's."""
+    """Keep the skills that pass every filter that is set. A state may be a scenario's too."""
     return [
         skill
         for skill in skills
@@ -37,7 +37,7 @@ def _in_state(skill: SkillReport, state: str) -> bool:
 
 
 def gaps_first(skills: Sequence[SkillReport]) -> list[SkillReport]:
-    """Unverified skills, then those at risk, then those that lack a scenario; P0 first in each."""
+    """Sort unverified skills first, then those at risk, then those that lack a scenario."""
 
     def urgency(skill: SkillReport) -> tuple[bool, bool, bool, str]:
         whole = skill.verified and all(scenario.verified for scenario in skill.scenarios)
@@ -47,18 +47,19 @@ def gaps_first(skills: Sequence[SkillReport]) -> list[SkillReport]:
 
 
 def scenario_columns(skills: Sequence[SkillReport], most: int) -> list[str]:
-    """Scenario ids, the most shared first. If not all fit, one that nobody shares gets none."""
+    """List scenario ids, the most shared first. If not all fit, unshared ones are left out."""
     uses = Counter(scenario.id for skill in skills for scenario in skill.scenarios)
     return [column for column, count in uses.most_common(most) if count > 1 or len(uses) <= most]
 
 
 def state_counts(skills: Sequence[SkillReport]) -> dict[State, int]:
+    """Count the skills in each state that occurs."""
     counts = Counter(skill.state for skill in skills)
     return {state: counts[state] for state in STATES if counts[state]}
 
 
 def state_histories(points: Sequence[Point]) -> dict[str, list[State | None]]:
-    """By skill id, those that changed most lately first. None: not in that run's map."""
+    """Give each skill's state in each run, or None where the map lacked it. Late changes lead."""
     skills = dict.fromkeys(skill for point in reversed(points) for skill in point.summary.states)
     histories = {skill: [point.summary.states.get(skill) for point in points] for skill in skills}
 

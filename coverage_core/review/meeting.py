@@ -56,7 +56,7 @@ class Meeting:
         layer: str | None = None,
         since: Run | None = None,
     ) -> None:
-        """`baseline` is for the gate. Changes are since it, `since`, or else the week before."""
+        """Show changes since `baseline`, which the gate uses too, or `since`, or last week."""
         self._since = since
         self.project, self.run, self._baseline, self._layer = project, run, baseline, layer
 
@@ -86,7 +86,7 @@ class Meeting:
 
     @cached_property
     def diff(self) -> Diff | None:
-        """It ends at `report`, so for the latest run a map edit made since is a change too."""
+        """What changed up to `report`. For the latest run, later map edits count as changes."""
         project = self.project
         if self._baseline is not None:
             return project.changes_since_baseline(self._baseline, self.report)
@@ -105,7 +105,7 @@ class Meeting:
 
     @cached_property
     def demand(self) -> Demand | None:
-        """None without production traces."""
+        """What production asks for, or None if no production traces are stored."""
         return self.project.demand_for(self.report)
 
     def required_demand(self) -> Demand:

@@ -1,4 +1,4 @@
-"""Why skills are at risk, and the part of a large prerequisite graph that is worth drawing."""
+"""Explains why skills are at risk, and picks the part of a large graph that is worth drawing."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from coverage_core.skillmap.model import SkillMap
 
 
 def risk_causes(report: Report) -> dict[str, list[str]]:
-    """The unverified skills at the bottom of broken chains, each with those that it puts at risk.
+    """Return the unverified skills at the root of broken chains, with those they put at risk.
 
     The one that holds up the most comes first.
     """
@@ -30,13 +30,13 @@ def risk_causes(report: Report) -> dict[str, list[str]]:
 
 
 def linked_skills(skill_map: SkillMap) -> list[str]:
-    """Those that need another, or that another needs."""
+    """List the skills that need another, or that another needs."""
     needs, needed_by = _links(skill_map)
     return [skill.id for skill in skill_map.skills if needs[skill.id] or needed_by[skill.id]]
 
 
 def neighbourhood(skill_map: SkillMap, focus: str) -> list[str]:
-    """A skill, all that it needs and all that needs it, the nearest first."""
+    """List a skill, all that it needs and all that needs it, the nearest first."""
     found = (step for links in _links(skill_map) for step in _reachable(links, focus))
     return list(dict.fromkeys(skill for _, skill in sorted(found, key=lambda step: step[0])))
 

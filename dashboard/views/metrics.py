@@ -32,7 +32,7 @@ from dashboard.widgets.breaches import show_breaches
 from dashboard.widgets.figures import bar
 from dashboard.widgets.layers import show_layers
 from dashboard.widgets.markup import link, muted, section, tag
-from dashboard.widgets.metric_charts import CAUSE_COLOURS, Period, errors_chart, rate_chart
+from dashboard.widgets.metric_charts import CAUSE_COLOURS, MetricPeriod, errors_chart, rate_chart
 from dashboard.widgets.progress import history_progress
 
 _RECENT = 26  # runs
@@ -83,12 +83,12 @@ def _runs(view: View, row: DeltaGenerator) -> None:
     places = _period(view, view.report.metrics, before, production=False)
     with places["errors"], history_progress() as progress:  # last, as it may take a while
         points = project.trend(last=_RECENT, progress=progress)
-    periods = [Period(p.run.name, view.clock(p.run.time), p.summary.metrics) for p in points]
+    periods = [MetricPeriod(p.run.name, view.clock(p.run.time), p.summary.metrics) for p in points]
     _trends(places, periods, "run")
 
 
 def _weeks(view: View, row: DeltaGenerator) -> None:
-    periods = [Period(str(week.monday), week.monday, week.metrics) for week in view.demand().weeks]
+    periods = [MetricPeriod(str(week.monday), week.monday, week.metrics) for week in view.demand().weeks]
     names = [period.name for period in periods]
     options = {day: tr("Week of {day}", day=day) for day in reversed(names)}
     with row, st.container(width=220):
@@ -117,7 +117,7 @@ def _period(
     return places
 
 
-def _trends(places: dict[str, DeltaGenerator], periods: Sequence[Period], choice: str) -> None:
+def _trends(places: dict[str, DeltaGenerator], periods: Sequence[MetricPeriod], choice: str) -> None:
     def go_to(metric: str, index: int) -> None:
         address.change(metric=metric, page=None, **{choice: periods[index].name})
 

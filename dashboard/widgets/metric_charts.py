@@ -13,7 +13,7 @@ from dashboard.widgets import charts
 CAUSE_COLOURS = dict(zip(CAUSES, charts.PALETTE, strict=True))
 
 
-class Period(NamedTuple):
+class MetricPeriod(NamedTuple):
     """A run, or a week of production."""
 
     name: str
@@ -21,7 +21,7 @@ class Period(NamedTuple):
     metrics: Metrics
 
 
-def rate_chart(rate: str, periods: Sequence[Period]) -> go.Figure | None:
+def rate_chart(rate: str, periods: Sequence[MetricPeriod]) -> go.Figure | None:
     metrics: list[Metric] = [getattr(period.metrics, rate) for period in periods]
     if sum(metric.value is not None for metric in metrics) < 2:
         return None
@@ -31,7 +31,7 @@ def rate_chart(rate: str, periods: Sequence[Period]) -> go.Figure | None:
     return charts.percent_chart([series], times, 130, small=True)
 
 
-def errors_chart(periods: Sequence[Period]) -> go.Figure | None:
+def errors_chart(periods: Sequence[MetricPeriod]) -> go.Figure | None:
     times, series = [period.time for period in periods], []
     for cause, colour in CAUSE_COLOURS.items():
         metrics = [period.metrics.errors.get(cause) for period in periods]
@@ -48,6 +48,6 @@ def errors_chart(periods: Sequence[Period]) -> go.Figure | None:
     return charts.percent_chart(series, times, 190, small=True).update_layout(showlegend=True)
 
 
-def _hover(name: str, metric: Metric, period: Period) -> str:
+def _hover(name: str, metric: Metric, period: MetricPeriod) -> str:
     out_of = wording.denominator_text(name, metric.denominator)
     return f"{percent_text(metric.value)} {out_of}\n{period.name}"
