@@ -169,7 +169,8 @@ def text_fields() -> dict[str, str]:
             kind, title = field.type, "text"
             while isinstance(kind, inspect.UnionType | inspect.ListType | inspect.Metadata):
                 if isinstance(kind, inspect.Metadata):
-                    kind, title = kind.type, (kind.extra_json_schema or {})["title"]
+                    title = (kind.extra_json_schema or {})["title"]
+                    kind = kind.type
                 else:
                     kind = kind.item_type if isinstance(kind, inspect.ListType) else kind.types[0]
             if isinstance(kind, inspect.StrType):

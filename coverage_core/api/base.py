@@ -42,7 +42,7 @@ class ProjectBase:
         if not isinstance(db, Store):
             db = (ReadOnlyStore if read_only else Store)(settings.db_path(db))
         self._store = db
-        self._memory = MemoryCache(24)
+        self._memory = MemoryCache()
         self._reports = MemoryCache(8)  # They are large, and a trend would crowd out all else.
         self._names_runs = db.path is not None  # the name of a run of FILES means nothing
         self._origin: Self | None = None  # the project that `in_memory` made this one from

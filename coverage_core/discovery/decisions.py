@@ -38,7 +38,7 @@ def _texts_of(skill: Skill, skill_map: SkillMap) -> SkillTexts:
     about = [skill.title.replace("_", " ") if titled else None, skill.description]
     return SkillTexts(
         _gists(map(skill_map.masker.text, filter(None, about))),
-        [_gists(part.examples) for part in (skill, *skill.scenarios)],
+        [_gists(skill.examples), *(_gists(part.examples) for part in skill.scenarios)],
         " ".join([skill.status, *(rule.identity for rule in skill.all_rules())]),
     )
 

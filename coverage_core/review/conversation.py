@@ -61,7 +61,8 @@ def conversation_of(trace: Trace) -> list[Speech | NumberedCall]:
         for letter in trace.flow or "":
             events += next(calls) if letter == "c" else [next(turns if letter == "u" else replies)]
         return [*events, *replies]
-    first, *later = (said for pair in zip_longest([*turns] or [None], replies) for said in pair)
+    asked: list[Speech | None] = [*turns]
+    first, *later = (said for pair in zip_longest(asked or [None], replies) for said in pair)
     return [each for each in (first, *(call for group in calls for call in group), *later) if each]
 
 

@@ -1,7 +1,6 @@
 """The two caches: one in memory for a project's life, and one on disk beside the database.
 
-Neither is ever told to forget. A key names all that its value depends on, so a change makes a
-new key.
+A key names all that its value depends on, so a change of the data or the map makes a new key.
 """
 
 import hashlib
@@ -30,7 +29,7 @@ _NOT_JUDGING = (
 class MemoryCache:
     """Keeps the values that were last used. Threads that want the same one compute it once."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int = 24) -> None:
         self._slot = lru_cache(size)(lambda key: (Lock(), list[Any]()))
 
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:

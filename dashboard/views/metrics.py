@@ -88,7 +88,9 @@ def _runs(view: View, row: DeltaGenerator) -> None:
 
 
 def _weeks(view: View, row: DeltaGenerator) -> None:
-    periods = [MetricPeriod(str(week.monday), week.monday, week.metrics) for week in view.demand().weeks]
+    periods = [
+        MetricPeriod(str(week.monday), week.monday, week.metrics) for week in view.demand().weeks
+    ]
     names = [period.name for period in periods]
     options = {day: tr("Week of {day}", day=day) for day in reversed(names)}
     with row, st.container(width=220):
@@ -117,7 +119,9 @@ def _period(
     return places
 
 
-def _trends(places: dict[str, DeltaGenerator], periods: Sequence[MetricPeriod], choice: str) -> None:
+def _trends(
+    places: dict[str, DeltaGenerator], periods: Sequence[MetricPeriod], choice: str
+) -> None:
     def go_to(metric: str, index: int) -> None:
         address.change(metric=metric, page=None, **{choice: periods[index].name})
 
