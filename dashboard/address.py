@@ -8,7 +8,7 @@ import streamlit as st
 from coverage_core.language import LANGUAGES
 
 HOME = "overview"
-_CARRIED = ("run", "lang")
+_CARRIED = ("run", "since", "lang")
 
 
 def get(name: str) -> str | None:
@@ -39,6 +39,8 @@ def carried() -> dict[str, str]:
 
 def to(page: str, **choices: object) -> str:
     """A link to a page. None leaves a choice out."""
+    if get("since") and choices.get("run", get("run")) != get("run"):
+        choices = {"since": None} | choices  # It was chosen for this run, and not for another.
     return f"./{'' if page == HOME else page}?{urlencode(_with(carried(), choices))}"
 
 

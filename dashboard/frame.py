@@ -16,6 +16,8 @@ from dashboard.widgets.markup import link, notice, show, tag
 
 _HERE = Path(__file__).parent
 _WITHOUT_A_RUN = ("data", "demand", "candidates")
+_ABOUT_ONE_RUN = ("evidence", "compare")  # Their addresses name it, and show the same next week.
+_WITHIN_A_RUN = ("trial", "trace", "old", "old_trial", "since")
 
 
 def pages() -> dict[str, tuple[str, str]]:
@@ -68,19 +70,22 @@ def _menu(view: View, menu: list[st.Page]) -> None:
     except SkillcovError:  # the page says what is wrong
         runs, latest = [], None
     carried = address.carried()
-    if latest and carried.get("run") == latest.name:  # so that the menu follows new runs again
-        del carried["run"]
+    pinned = {"run": latest.name} | carried if latest else dict(carried)
+    if latest and carried.get("run") == latest.name and "since" not in carried:
+        del carried["run"]  # so that the menu follows new runs again
     for page in menu:
-        st.page_link(page, query_params=carried, width="stretch")
+        choices = pinned if page.url_path in _ABOUT_ONE_RUN else carried
+        st.page_link(page, query_params=choices, width="stretch")
     if runs:
         names = {"": tr("Latest run")} | controls.run_names(runs)
-        controls.choose(tr("Run"), "run", names, clears=("trial", "trace", "old", "old_trial"))
+        controls.choose(tr("Run"), "run", names, clears=_WITHIN_A_RUN)
 
 
 def _page(name: str, view: View) -> None:
     try:
         if name not in _WITHOUT_A_RUN and not view.runs:
-            name = "welcome"
+            of_traffic = name == "metrics" or (name == "evidence" and address.get("production"))
+            name = name if of_traffic and view.production_files else "welcome"
         elif name not in _WITHOUT_A_RUN:
             _ = view.project.skill_map, view.run  # every page says alike what is wrong with them
         import_module(f"dashboard.views.{name}").show(view)

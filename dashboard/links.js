@@ -6,6 +6,10 @@ if (!window.skillcovFollowsLinks) {
     const href = link?.getAttribute("href") ?? link?.getAttribute("xlink:href");
     if (!href || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
+    if (href.startsWith("#")) {
+      document.getElementById(href.slice(1))?.scrollIntoView({ block: "center" });
+      return;
+    }
     const target = new URL(href, location.href);
     if (target.pathname !== location.pathname) {
       document.querySelector(".stMain")?.scrollTo(0, 0);

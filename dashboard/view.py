@@ -10,7 +10,7 @@ from typing import TypeVar
 import streamlit as st
 
 from coverage_core.api import Project, Run, SourceFile
-from coverage_core.api.results import Demand, Diff, Meeting, Report, pick_run
+from coverage_core.api.results import Demand, Diff, Meeting, Report, pick_run, runs_before
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from dashboard import address
@@ -55,7 +55,15 @@ class View:
 
     @cached_property
     def meeting(self) -> Meeting:
-        return self.remembered(("meeting", self.run.run_id), lambda: self.project.meeting(self.run))
+        """The review of the chosen run, with its changes since the run that the viewer chose."""
+        chosen = [self.run_named(name)] if (name := address.get("since")) else []
+        since = next(iter(runs_before(chosen, self.run)), None)
+        key = "meeting", self.run.run_id, since and since.run_id
+        return self.remembered(key, lambda: self.project.meeting(self.run, since=since))
+
+    @cached_property
+    def main_line(self) -> list[Run]:
+        return self.project.main_line(self.runs)
 
     def demand(self) -> Demand:
         """Return the demand against the chosen run or, before any is stored, against no tests."""
@@ -67,10 +75,10 @@ class View:
 
         return self.remembered(("demand", self.run.run_id if self.runs else None), measure)
 
-    def diff(self, old: Run, new: Run) -> Diff:
-        return self.remembered(
-            ("diff", old.run_id, new.run_id), lambda: self.project.diff(old, new)
-        )
+    def diff(self, old: Run, new: Run, today: bool = False) -> Diff:
+        """Compare two runs, each under its own map or both under that of `today`."""
+        compare = self.project.changes_under_current_map if today else self.project.diff
+        return self.remembered(("diff", old.run_id, new.run_id, today), lambda: compare(old, new))
 
     def remembered(self, what: tuple[object, ...], compute: Callable[[], Value]) -> Value:
         """Compute a value once for all viewers, until the map or the database changes."""
@@ -99,7 +107,7 @@ class View:
 
     def evidence(self, **what: object) -> str:
         """A link to the drill-down. It names the run, so that it shows the same next week."""
-        return address.to("evidence", **{"run": self.run.name, **what})
+        return address.to("evidence", **{"run": self.run.name if self.runs else None, **what})
 
 
 @st.cache_resource(max_entries=2, show_spinner=False, validate=lambda p: p.map_is_current)

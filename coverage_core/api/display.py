@@ -4,7 +4,7 @@ from coverage_core.coverage.figures import figure_text, percent_text, points_tex
 from coverage_core.outputs import candidates as candidate_wording
 from coverage_core.outputs import phrases, wording
 from coverage_core.outputs.exports import render_demand, render_diff, render_report, render_table
-from coverage_core.outputs.ingests import file_lines, note_lines, outcome_lines
+from coverage_core.outputs.ingests import file_lines, note_lines, outcome_lines, without_options
 from coverage_core.outputs.phrases import (
     figure_change_text,
     gain_text,
@@ -72,5 +72,6 @@ __all__ = [
     "traffic_table",
     "trend_table",
     "verified_count_text",
+    "without_options",
     "wording",
 ]

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import groupby
 from pathlib import Path
 
 from coverage_core.api.base import Progress
 from coverage_core.api.reports import Reporting
-from coverage_core.api.uploads import Upload, saved_uploads
+from coverage_core.api.uploads import Upload, UploadPreview, saved_uploads
+from coverage_core.errors import SkillcovError
 from coverage_core.ingest.source import Reading, ReadOptions
 from coverage_core.store.database import require_writable
 from coverage_core.store.ingesting import Destination, Ingested, store_readings
@@ -57,16 +59,37 @@ class Ingesting(Reporting):
                 self.summary(run)  # now, so that no trend has to catch up on the whole history
                 self.tally(run)
 
-    def ingest_uploads(self, uploads: Sequence[Upload], to: Destination) -> Ingested:
+    def ingest_uploads(
+        self, uploads: Sequence[Upload], to: Destination, skip_bad: bool = False
+    ) -> Ingested:
         """Store files from a browser. Messages use the names that the user knows."""
         from coverage_core.ingest.inputs import read_inputs
 
         require_writable(self.store)
 
         def readings(paths: list[Path], folder: Path) -> Iterator[Reading]:
-            for reading in read_inputs(paths, ReadOptions(self.zone, growing=to.production)):
-                reading.source.name = reading.source.name.removeprefix(f"{folder}{os.sep}")
-                yield reading
+            for columns, alike in groupby(zip(uploads, paths, strict=True), lambda u: u[0].columns):
+                options = ReadOptions(self.zone, columns, skip_bad, to.production)
+                for reading in read_inputs([path for _, path in alike], options):
+                    reading.source.name = reading.source.name.removeprefix(f"{folder}{os.sep}")
+                    yield reading
 
         with saved_uploads(uploads) as (paths, folder):
             return self.ingest_readings(readings(paths, folder), to)
+
+    def preview_upload(self, upload: Upload, production: bool, skip_bad: bool) -> UploadPreview:
+        """Read one file as storing it would, and say what it holds. Nothing is stored."""
+        from coverage_core.ingest.inputs import table_header
+
+        try:
+            read = self.in_memory().ingest_uploads(
+                [upload], Destination(None, production), skip_bad
+            )
+        except SkillcovError as error:
+            preview = UploadPreview(None, str(error))
+        else:
+            preview = UploadPreview(read)
+        if preview.read and any(file.source.format != "table" for file in preview.read.files):
+            return preview
+        with saved_uploads([upload]) as ([path], _):
+            return preview._replace(header=table_header(path))

@@ -44,6 +44,9 @@ class Reviewing(MeasuringDemand):
         return convert(read_notes(self.store, _ASSIGNMENTS), dict[str, GapAssignment])
 
     def assign(self, tag: str, assignee: str = "", note: str = "") -> None:
-        """Give a gap to someone. With neither a name nor a note, take its assignment away."""
-        assignment = GapAssignment(assignee.strip(), self.masker.text(note.strip()))
+        """Give a gap to someone. With neither a name nor a note, take its assignment away.
+
+        The note is the team's own words and not a log, so it is not masked.
+        """
+        assignment = GapAssignment(assignee.strip(), note.strip())
         write_note(self.store, _ASSIGNMENTS, tag, assignment if assignee or note else None)

@@ -50,6 +50,10 @@ class Upkeep(ProjectBase):
         """Delete a run, and its text from the disk."""
         archive.delete_run(self.require_database().store, name)
 
+    def rename_run(self, name: str, new_name: str) -> None:
+        """Give a run another name. Links to the old one stop working."""
+        archive.rename_run(self.require_database().store, name, new_name.strip())
+
     def prune(self, before: str | datetime) -> int:
         """Delete the production traces that began before a time, and return their number."""
         return archive.delete_production(self.require_database().store, self.seconds(before) or 0)

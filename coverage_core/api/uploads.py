@@ -1,7 +1,7 @@
 """Files that arrive through a browser."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path, PureWindowsPath
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from coverage_core.errors import SkillcovError
 from coverage_core.ingest.scratch import Scratch, scratch_space
+from coverage_core.store.ingesting import Ingested
 
 
 class Upload(NamedTuple):
@@ -16,6 +17,33 @@ class Upload(NamedTuple):
 
     name: str
     content: bytes
+    columns: Mapping[str, str] = {}  # as `--column` gives them
+
+
+class UploadPreview(NamedTuple):
+    """What a file holds, or the problem that keeps it from being read."""
+
+    read: Ingested | None
+    problem: str = ""
+    header: Sequence[str] = ()  # its columns, if it is a table
+
+    @property
+    def run_name(self) -> str:
+        """The name that the file gives its run, if any."""
+        files = self.read.files if self.read else []
+        return next((info.name for file in files for info in file.infos if info.name), "")
+
+    @property
+    def trials(self) -> set[tuple[str, int | None]]:
+        """The tests that it has results of, each with the trial's number if it states one."""
+        files = self.read.files if self.read else []
+        return {(result.test_id, result.trial) for file in files for result in file.results}
+
+
+def look_like_several_runs(previews: Sequence[UploadPreview]) -> bool:
+    """Tell whether files name different runs, or repeat a trial as the shards of a run do not."""
+    trials = [trial for preview in previews for trial in preview.trials]
+    return len({p.run_name for p in previews} - {""}) > 1 or len(set(trials)) < len(trials)
 
 
 @contextmanager

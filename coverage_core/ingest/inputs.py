@@ -5,7 +5,7 @@ import shutil
 import sys
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -156,6 +156,18 @@ def _reading(path: Path, options: ReadOptions, named: bool) -> Iterator[Reading]
         else:
             with closing(_records(found, source)) as records:
                 yield Reading(source, found.name, digest, records)
+
+
+def table_header(path: Path) -> list[str]:
+    """Return the names of a file's columns, or none if it cannot be read as a table."""
+    from coverage_core.ingest.table.rows import containers
+
+    with scratch_space() as scratch, suppress(SkillcovError), nesting_limit(path.name):
+        source = Source(path.name, plain_copy(path, path.name, scratch))
+        tables = containers(source) or containers(source, any_header=True)
+        names = (name for found in tables for name in found.header)
+        return list(dict.fromkeys(filter(None, names)))
+    return []
 
 
 def _rereadable(path: Path, scratch: Scratch) -> Path:

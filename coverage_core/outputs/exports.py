@@ -8,8 +8,12 @@ from coverage_core.outputs import text
 from coverage_core.outputs.escaping import csv_bytes
 from coverage_core.outputs.pack import Pack, diff_pack, review_pack
 from coverage_core.outputs.phrases import demand_text
-from coverage_core.outputs.report_tables import report_tables
-from coverage_core.outputs.review_tables import changes_table, demand_table, traffic_table
+from coverage_core.outputs.review_tables import (
+    changes_table,
+    demand_table,
+    meeting_tables,
+    traffic_table,
+)
 from coverage_core.outputs.table import Table
 from coverage_core.review.demand import Demand
 from coverage_core.review.diff import Diff
@@ -24,7 +28,7 @@ def render_report(meeting: Meeting, format_: str, per: str = "skill") -> bytes:
         case "json":
             return json_bytes(meeting.report)
         case "csv":
-            return render_table(report_tables(meeting.report)[f"{per}s"], "csv")
+            return render_table(meeting_tables(meeting)[f"{per}s"], "csv")
     return _render_pack(review_pack(meeting, with_history=format_ != "markdown"), format_)
 
 

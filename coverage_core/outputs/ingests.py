@@ -1,10 +1,14 @@
 """Says what an ingest read and what it stored."""
 
+import re
 from collections.abc import Iterator
 
 from coverage_core.language import tr
 from coverage_core.outputs.wording import some
 from coverage_core.store.ingesting import Ingested
+
+_OPTION = re.compile(r"--(column|skip-bad|trial|run)\b")
+_OTHER_WAY = re.compile(r"(.*?)(, or |，或)")  # The advice before it still holds.
 
 
 def file_lines(ingested: Ingested) -> Iterator[str]:
@@ -47,6 +51,17 @@ def note_lines(ingested: Ingested) -> Iterator[str]:
         yield tr("Passed over, as neither logs nor results: {files}.", files=some(others, 30))
     if ingested.run is None and any(file.results for file in ingested.files):
         yield tr("Production keeps traces only; the test results in these files were left out.")
+
+
+def without_options(message: str) -> str:
+    """Drop a message's advice about the command's options, which a page does not have."""
+    first, *rest = re.split(r"(?<=[.?] )|(?<=[。？])", message)
+    for place, sentence in enumerate(rest):
+        if option := _OPTION.search(sentence):
+            rest[place] = ""
+            if other_way := _OTHER_WAY.match(sentence[: option.start()]):
+                rest[place] = other_way[1] + ("。" if "，" in other_way[0] else ". ")
+    return "".join([first, *rest]).strip()
 
 
 def _counts(traces: int, calls: int, trials: int) -> str:

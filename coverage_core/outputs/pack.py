@@ -31,7 +31,7 @@ def diff_pack(diff: Diff) -> Pack:
 
 def review_pack(meeting: Meeting, with_history: bool) -> Pack:
     report, diff = meeting.report, meeting.diff
-    own = report_tables.report_tables(report)
+    own = review_tables.meeting_tables(meeting)
     heading = phrases.heading_parts(report)
     title, lines = " · ".join(heading[:2]), [" · ".join([*heading[2:], phrases.tests_text(report)])]
     lines += phrases.headline(report)
@@ -39,7 +39,8 @@ def review_pack(meeting: Meeting, with_history: bool) -> Pack:
     if diff:
         lines.append(tr("Changes are since {run}.", run=diff.old.name or tr("the baseline")))
         tables |= _diff_tables(diff)
-    tables |= {"next": review_tables.next_table(meeting, _NEXT_TESTS)}
+    tables["next"] = review_tables.next_table(meeting, _NEXT_TESTS)
+    tables["assignments"] = review_tables.assignments_table(meeting)
     tables |= {"audit": report_tables.audit_table(report)} | own
     if with_history and meeting.project.db_path:
         tables["trend"] = review_tables.trend_table(meeting.trend)

@@ -1,17 +1,20 @@
 """The tables that go beyond one report: next tests, changes, history and demand."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 
 from coverage_core.coverage.figures import points_text
 from coverage_core.coverage.metrics import RATES
+from coverage_core.coverage.report import TargetReport
 from coverage_core.language import tr
 from coverage_core.outputs import phrases, wording
+from coverage_core.outputs.report_tables import report_tables
 from coverage_core.outputs.table import Percent, StateCell, Table, make_table
 from coverage_core.review.demand import Demand, Period
 from coverage_core.review.diff import Diff
 from coverage_core.review.history import Point
-from coverage_core.review.meeting import Meeting
+from coverage_core.review.meeting import GapAssignment, Meeting
 from coverage_core.store.runs import Run
 
 
@@ -35,6 +38,35 @@ def next_table(meeting: Meeting, most: int, by_demand: bool = False) -> Table:
     return make_table(
         tr("Next tests"), "gap state gain owner out_of_risk remedy assignee note", rows
     )
+
+
+def assignments_table(meeting: Meeting) -> Table:
+    """List every gap that someone has taken on, however low it ranks."""
+    assignments = meeting.project.assignments()
+    rows = [
+        [wording.title(target), StateCell(target.state), assigned.assignee, assigned.note]
+        for target in meeting.report.targets()
+        if not target.verified and (assigned := assignments.get(target.tag))
+    ]
+    return make_table(tr("Assignments"), "gap state assignee note", rows)
+
+
+def meeting_tables(meeting: Meeting) -> dict[str, Table]:
+    """Return a report's tables, with who closes each gap among the skills, scenarios and paths."""
+    report, assignments = meeting.report, meeting.project.assignments()
+    tables = report_tables(report)
+    targets: dict[str, Sequence[TargetReport]] = {
+        "skills": report.skills,
+        "scenarios": [scenario for skill in report.skills for scenario in skill.scenarios],
+        "paths": report.paths,
+    }
+    for name, listed in targets.items():
+        table, rows = tables[name], []
+        for target, row in zip(listed, table.rows, strict=True):
+            assigned = (not target.verified and assignments.get(target.tag)) or GapAssignment()
+            rows.append([*row, assigned.assignee, assigned.note])
+        tables[name] = Table(table.title, [*table.keys, "assignee", "note"], rows)
+    return tables
 
 
 def figure_changes_table(diff: Diff) -> Table:
@@ -75,10 +107,17 @@ def test_changes_table(diff: Diff) -> Table:
         (tr("fixed"), diff.fixed),
         (tr("changed path"), diff.changed_path),
     )
-    rows = [[t.test_id, kind, phrases.test_change_text(t)] for kind, tests in kinds for t in tests]
-    rows += [[new, tr("moved"), old] for old, new in diff.moved_tests.items()]
-    rows += [[test, tr("vanished"), ""] for test in diff.removed_tests]
-    rows += [[test, tr("new"), ""] for test in diff.added_tests]
+    found = [(t.test_id, kind, phrases.test_change_text(t)) for kind, tests in kinds for t in tests]
+    found += [(new, tr("moved"), old) for old, new in diff.moved_tests.items()]
+    found += [(test, tr("vanished"), "") for test in diff.removed_tests]
+    found += [(test, tr("new"), "") for test in diff.added_tests]
+    by_test = defaultdict(list)  # A test may have changed in several ways, and counts once.
+    for test, kind, detail in found:
+        by_test[test].append((kind, detail))
+    rows = [
+        [test, ", ".join(kind for kind, _ in ways), "; ".join(text for _, text in ways if text)]
+        for test, ways in by_test.items()
+    ]
     return make_table(tr("Tests that changed"), "test_id change detail", rows)
 
 

@@ -1,16 +1,20 @@
 """Leads from a skill down to one trial's calls, and finds where two trials part ways."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from coverage_core.coverage.report import Role, TargetReport, TestEvidence
+from coverage_core.coverage.targets import Targets
 from coverage_core.errors import SkillcovError
 from coverage_core.ingest.testnames import canonical
 from coverage_core.language import tr
 from coverage_core.records import Call
+from coverage_core.skillmap.matcher import Matcher
+from coverage_core.skillmap.model import Skill, SkillMap
+from coverage_core.skillmap.rules import Rule
 from coverage_core.store.results import Result
 
 Difference = Literal["tool", "arguments", "status", "result"]
@@ -33,11 +37,37 @@ def telling_tests(target: TargetReport) -> list[TestEvidence]:
     return sorted(target.tests, key=rank)
 
 
-def telling_trial(target: TargetReport, test: TestEvidence) -> int:
-    """Return the number of the test's trial that best explains the target's state."""
+def telling_trial(target: TargetReport, test: TestEvidence, touching: Collection[int] = ()) -> int:
+    """Return the trial that best explains the state, among those `touching` the target if any."""
     roles = _WORST_FIRST[::-1] if target.verified and test.verifies else _WORST_FIRST
-    by_role = (n for role in roles for n, played in test.trials.items() if played == role)
-    return next(by_role, min(test.trials))
+    numbers = [number for number in test.trials if number in touching] or list(test.trials)
+    by_role = (number for role in roles for number in numbers if test.trials[number] == role)
+    return next(by_role, min(numbers))
+
+
+class TargetRules:
+    """The rules by which calls bear on one skill, scenario or path."""
+
+    def __init__(self, skill_map: SkillMap, tag: str) -> None:
+        targets = Targets(skill_map)
+        target = targets.by_tag[tag]
+        self._steps: list[Matcher] = []  # A path has several steps, and any other target one.
+        for step in target.steps or [target]:
+            own = [targets.matcher.rules[index] for index in sorted(step.rules)]
+            if rules := list(step.item.all_rules()) if isinstance(step.item, Skill) else own:
+                self._steps.append(Matcher(rules))
+
+    def __bool__(self) -> bool:
+        return bool(self._steps)
+
+    def tried_by(self, calls: Sequence[Call]) -> set[int]:
+        """Return the positions of the calls that fit a rule, even if they errored."""
+        tried = (step.match(calls).tried for step in self._steps)
+        return {position for found in tried for places in found.values() for position in places}
+
+    def missed_by(self, calls: Sequence[Call]) -> list[Rule]:
+        """Return the rules of the first step that the calls never tried. One of them would do."""
+        return next((step.rules for step in self._steps if not step.match(calls).tried), [])
 
 
 def trials_named(

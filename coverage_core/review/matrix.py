@@ -1,6 +1,6 @@
 """Chooses the rows and columns of the skill × scenario matrix, and of the history of states."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
 from itertools import pairwise
@@ -47,9 +47,20 @@ def gaps_first(skills: Sequence[SkillReport]) -> list[SkillReport]:
 
 
 def scenario_columns(skills: Sequence[SkillReport], most: int) -> list[str]:
-    """List scenario ids, the most shared first. If not all fit, unshared ones are left out."""
+    """Return the scenario ids that two or more skills share, and at least a quarter of them.
+
+    A column for a rarer one would be nearly empty.
+    """
     uses = Counter(scenario.id for skill in skills for scenario in skill.scenarios)
-    return [column for column, count in uses.most_common(most) if count > 1 or len(uses) <= most]
+    return [name for name, count in uses.most_common(most) if count >= max(2, len(skills) / 4)]
+
+
+def grouped_skills(skills: Sequence[SkillReport], by: str) -> dict[str, list[SkillReport]]:
+    """Sort skills under their "owner" or "priority". Those without one come last, under ""."""
+    groups = defaultdict(list)
+    for skill in skills:
+        groups[{"owner": skill.owner, "priority": skill.priority}.get(by) or ""].append(skill)
+    return {name: groups[name] for name in sorted(groups, key=lambda n: (not n, n.casefold()))}
 
 
 def state_counts(skills: Sequence[SkillReport]) -> dict[State, int]:

@@ -2,31 +2,51 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
-from graphlib import TopologicalSorter
+from typing import NamedTuple
 
+from coverage_core.coverage.prerequisites import Prerequisites
 from coverage_core.coverage.report import Report
 from coverage_core.skillmap.model import SkillMap
 
 
-def risk_causes(report: Report) -> dict[str, list[str]]:
-    """Return the unverified skills at the root of broken chains, with those they put at risk.
+class RiskCause(NamedTuple):
+    """An unverified skill, with the verified ones that it puts at risk."""
 
-    The one that holds up the most comes first.
-    """
-    at_risk = {
-        skill.id: [needed for group in skill.unmet for needed in group]
-        for skill in report.skills
-        if skill.at_risk
-    }
-    roots: dict[str, set[str]] = {}
-    for skill in TopologicalSorter(at_risk).static_order():
-        below = (roots[needed] for needed in at_risk.get(skill, ()))
-        roots[skill] = set[str]().union(*below) or {skill}
-    held_up = defaultdict(list)
-    for skill in at_risk:
-        for root in sorted(roots[skill]):
-            held_up[root].append(skill)
-    return dict(sorted(held_up.items(), key=lambda item: -len(item[1])))
+    skill: str
+    at_risk: list[str]
+    also_needed: list[str]  # These must be verified too, before all of those are out of risk.
+
+
+def risk_causes(report: Report) -> list[RiskCause]:
+    """Return every unverified skill on a broken chain. The bottom of a chain comes first."""
+    verified = {skill.id for skill in report.skills if skill.verified}
+    unmet = Prerequisites(report.map).unmet(verified)  # in the order of the chains, from below
+    blockers: dict[str, set[str]] = {}  # all that is unverified at or below each skill
+    cheapest: dict[str, set[str]] = {}  # a small part of those that is enough to mend it
+    for skill, groups in unmet.items():
+        own = {skill} - verified
+        blockers[skill] = own.union(*(blockers[needed] for group in groups for needed in group))
+        ways = (min((cheapest[needed] for needed in group), key=len) for group in groups)
+        cheapest[skill] = own.union(*ways)
+
+    def cause(blocker: str) -> RiskCause:
+        """Where one of several prerequisites will do, take the way through the blocker."""
+        fixes: dict[str, set[str]] = {}
+        for skill in (skill for skill in unmet if blocker in blockers[skill]):
+            ways = (
+                min(
+                    [fixes[n] for n in group if n in fixes] or [cheapest[n] for n in group], key=len
+                )
+                for group in unmet[skill]
+            )
+            fixes[skill] = ({skill} - verified).union(*ways)
+        at_risk = [skill.id for skill in report.skills if skill.verified and skill.id in fixes]
+        others = set[str]().union(*(fixes[skill] for skill in at_risk)) - {blocker}
+        return RiskCause(blocker, at_risk, [skill for skill in unmet if skill in others])
+
+    in_the_way = set[str]().union(*(blockers[skill] for skill in verified))
+    causes = [cause(skill) for skill in unmet if skill in in_the_way]
+    return sorted(causes, key=lambda found: -len(found.at_risk))
 
 
 def linked_skills(skill_map: SkillMap) -> list[str]:

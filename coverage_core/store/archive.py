@@ -67,6 +67,16 @@ def delete_run(store: Store, name: str) -> None:
         _copy(db, dict.fromkeys(RUN_TABLES, kept) | {"stored_maps": maps})
 
 
+def rename_run(store: Store, name: str, new_name: str) -> None:
+    """Give a run a name that no other run has."""
+    with store.writing() as db:
+        runs = list_runs(db)
+        run = pick_run(runs, name)
+        if not new_name or any(other.name == new_name for other in runs if other is not run):
+            raise SkillcovError(tr("Give the run a name that no other run has."))
+        db.execute("UPDATE stored_runs SET name = ? WHERE run_id = ?", [new_name, run.run_id])
+
+
 def delete_production(store: Store, before: float) -> int:
     """Delete the traces that began before a time, and the dismissed queries that they held."""
     with store.rewriting() as db:

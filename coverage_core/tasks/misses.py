@@ -24,18 +24,31 @@ def call_text(call: Call) -> str:
     return f"{call.tool}({shortened(call.args or '')})"
 
 
-def nearest_miss(choices: Sequence[Rule], calls: Sequence[Call]) -> Failure:
+def nearest_call(choices: Sequence[Rule], calls: Sequence[Call]) -> Call | None:
+    """Return the call that `nearest_miss` speaks of, or None if no rule's tool was called."""
+    attempts = _attempts(choices, calls)
+    return attempts[0][1] if attempts else None
+
+
+def _attempts(
+    choices: Sequence[Rule], calls: Sequence[Call]
+) -> list[tuple[Rule, Call, list[tuple[str, Any]]]]:
+    """Pair rules with the calls of their tools and the arguments at fault, the nearest first."""
     attempts = [
         (rule, call, list(rule.unmet(parse_arguments(call.args))))
         for rule in choices
         for call in calls
         if rule.names(call.tool)
     ]
+    return sorted(attempts, key=lambda a: (len(a[2]), not a[0].accepts_status(a[1].status)))
+
+
+def nearest_miss(choices: Sequence[Rule], calls: Sequence[Call]) -> Failure:
+    """Say why none of the calls satisfies any of the rules."""
+    attempts = _attempts(choices, calls)
     if not attempts:
         return Failure("missing-step", _never_called(choices, calls))
-    rule, call, unmet = min(
-        attempts, key=lambda tried: (len(tried[2]), not tried[0].accepts_status(tried[1].status))
-    )
+    rule, call, unmet = attempts[0]
     if unmet:
         sentences = (_wrong_argument(call, path, value, rule.args[path]) for path, value in unmet)
         return Failure("wrong-arguments", " ".join(dict.fromkeys(sentences)))

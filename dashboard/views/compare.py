@@ -1,6 +1,7 @@
 """Any two runs, each under its own map, down to one test's traces side by side."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import streamlit as st
 from markupsafe import Markup
@@ -15,9 +16,12 @@ from coverage_core.api.display import (
 )
 from coverage_core.api.results import (
     FIGURES,
+    CallPair,
     Diff,
     Difference,
+    Speech,
     Trace,
+    conversation_of,
     first_difference,
     pair_calls,
     pick_trial,
@@ -27,6 +31,7 @@ from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables, traces
 from dashboard.widgets.changes import change_card, comparison, grouped
+from dashboard.widgets.conversations import unknown_order
 from dashboard.widgets.figures import figure_card
 from dashboard.widgets.files import diff_files
 from dashboard.widgets.markup import link, muted, notice, section, tag
@@ -37,8 +42,15 @@ _TRIALS = ("trial", "old_trial", "calls")
 def show(view: View) -> None:
     new = view.run
     old = view.run_named(name) if (name := address.get("old")) else view.meeting.since or new
-    diff = view.diff(old, new)
-    controls.heading(tr("Compare"), tr("Each run is judged under its own map."), diff_files(diff))
+    today = address.get("map") == "today"
+    diff = view.diff(old, new, today)
+    maps = {"then": tr("as measured then"), "today": tr("under today's map")}
+    under = partial(controls.switch, tr("Map"), "map", maps, labelled=False)
+    own, both = (
+        tr("Each run is judged under its own map."),
+        tr("Both runs are judged under today's map."),
+    )
+    controls.heading(tr("Compare"), both if today else own, diff_files(diff), under)
     names = controls.run_names(view.runs)
     tests = [test.test_id for test in view.project.report(new, as_measured=True).test_results]
     tests = [*filter(None, [address.get("test")]), *tests, *diff.removed_tests]
@@ -46,7 +58,9 @@ def show(view: View) -> None:
     with columns[0]:
         controls.choose(tr("From"), "old", names, default=old.name, clears=_TRIALS)
     with columns[1]:
-        controls.choose(tr("To"), "run", names, default=new.name, clears=_TRIALS, place="page")
+        controls.choose(
+            tr("To"), "run", names, default=new.name, clears=(*_TRIALS, "since"), place="page"
+        )
     with columns[2]:
         options = {"": tr("The whole run")} | {test: test for test in tests}
         test = controls.choose(tr("Test"), "test", options, clears=_TRIALS)
@@ -55,10 +69,10 @@ def show(view: View) -> None:
     elif old.run_id == new.run_id:
         markup.show(muted(tr("Choose two different runs, or a test to compare two of its trials.")))
     else:
-        _runs(view, diff)
+        _runs(view, diff, today)
 
 
-def _runs(view: View, diff: Diff) -> None:
+def _runs(view: View, diff: Diff, today: bool) -> None:
     for column, figure in zip(st.columns(len(FIGURES)), FIGURES, strict=True):
         was, now = phrases.old_and_new_text(diff, figure)
         with column:
@@ -72,12 +86,12 @@ def _runs(view: View, diff: Diff) -> None:
     sides = (tr("Lost"), diff.lost, "lost"), (tr("Gained"), diff.gained, "gained")
     for column, (title, changes, name) in zip(st.columns(2, gap="medium"), sides, strict=True):
         listed, pager = controls.paged(grouped(changes), 8, name)
-        cards = [change_card(view, diff, group) for group in listed]
+        cards = [change_card(view, diff, group, today) for group in listed]
         with column:
             markup.show(section(title, len(changes)), cards or muted(tr("Nothing.")), pager)
     tests = test_changes_table(diff)
     if tests.rows:
-        links = {"test_id": lambda row: comparison(diff, test=tests.rows[row][0])}
+        links = {"test_id": lambda row: comparison(diff, today, test=tests.rows[row][0])}
         markup.show(section(tests.title, len(tests.rows)), tables.table(tests, links, page="tests"))
     if diff.map_edits:
         edits, figures = (
@@ -111,9 +125,8 @@ def _side_by_side(view: View, old: Run, new: Run, test: str) -> None:
     sides = old_traces, new_traces
     markup.show(
         _row(old_head, new_head),
-        _row(*(list(map(traces.request, found)) for found in sides)),
-        _calls(view, *sides),
-        _row(*(list(map(traces.reply, found)) for found in sides)),
+        _row(*([[traces.trace_facts(t), unknown_order(t)] for t in found] for found in sides)),
+        _conversations(view, *sides),
     )
 
 
@@ -133,33 +146,53 @@ def _side(
     return head, view.project.traces(run.run_id, trial.traces)
 
 
-def _calls(view: View, old: Sequence[Trace], new: Sequence[Trace]) -> list[Markup | None]:
-    before, after = ([call for trace in side for call in trace.calls] for side in (old, new))
-    pairs = pair_calls(before, after)
-    first = first_difference(pairs, view.project.skill_map.ignores) if old and new else None
-    numbers = {id(call): n for side in (before, after) for n, call in enumerate(side, 1)}
+def _pieces(side: Sequence[Trace]) -> tuple[list[Markup], dict[int, list[Markup]], list[Markup]]:
+    """Cut a conversation into its opening, each call with the talk that led to it, and its end."""
+    events = [event for trace in side for event in conversation_of(trace)]
+    opening = [traces.speech(e) for e in events[:1] if isinstance(e, Speech) and e.by_user]
+    led_to, waiting = {}, []
+    for event in events[len(opening) :]:
+        if isinstance(event, Speech):
+            waiting.append(traces.speech(event))
+        else:
+            led_to[id(event.call)], waiting = [*waiting, traces.call_card(event)], []
+    return opening, led_to, waiting
+
+
+def _conversations(view: View, old: Sequence[Trace], new: Sequence[Trace]) -> list[Markup | None]:
+    """Line two conversations up by their calls. Those before the first difference are folded."""
+    pairs = pair_calls(*([call for trace in side for call in trace.calls] for side in (old, new)))
+    first = first_difference(pairs, view.project.skill_map.ignores)
+    openings, cards, endings = zip(_pieces(old), _pieces(new), strict=True)
     listed, pager = controls.paged(list(enumerate(pairs)), 50, "calls", showing=first or 0)
-    same, rows = list[Markup](), list[Markup | None]()
+    same, rows = [], []
     for index, pair in listed:
-        cards = (
-            traces.call_card(call, numbers[id(call)])
-            if call
-            else tag("div.call.none", tr("no call"))
-            for call in (pair.old, pair.new)
+        row = _row(
+            *(
+                side[id(call)] if call else tag("div.call.none", tr("no call"))
+                for side, call in zip(cards, (pair.old, pair.new), strict=True)
+            )
         )
-        row = _row(*cards)
         if index == first and pair.difference:
             rows.append(tag("div.first", tag("b", _difference_text(pair.difference)), row))
         elif first is not None and index < first:
             same.append(row)
         else:
             rows.append(row)
-    if old and new and first is None:
-        rows.insert(0, notice("info", tr("Both made the same calls, with the same results.")))
     earlier = markup.folded(
         tr("Earlier calls: {count}", count=len(same)), same, opened=len(same) < 2
     )
-    return [earlier if same else None, *rows, pager]
+    alike = notice("info", _likeness(pairs)) if old and new and first is None else None
+    return [alike, _row(*openings), earlier if same else None, *rows, pager, _row(*endings)]
+
+
+def _likeness(pairs: Sequence[CallPair]) -> str:
+    calls = (call for pair in pairs if pair.difference for call in (pair.old, pair.new) if call)
+    if tools := dict.fromkeys(call.tool for call in calls):
+        return tr(
+            "They differ only in tools that the map ignores: {tools}.", tools=", ".join(tools)
+        )
+    return tr("Both made the same calls, with the same results.")
 
 
 def _row(*sides: object) -> Markup:

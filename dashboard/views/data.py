@@ -15,6 +15,7 @@ from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables, uploading
 from dashboard.widgets.markup import bullets, folded, muted, notice, section, tag
+from dashboard.widgets.run_keeping import show_run_keeping
 
 
 def show(view: View) -> None:
@@ -38,6 +39,8 @@ def _stored(view: View) -> None:
         newest_first = Table(runs.title, runs.keys, runs.rows[::-1])
         links = {"run": lambda row: address.here(run=newest_first.rows[row][0])}
         markup.show(section(runs.title, len(runs.rows)), tables.table(newest_first, links, size=6))
+        if not view.read_only:
+            show_run_keeping(view)
     if files := view.production_files:
         markup.show(section(tr("Read into production")), _files(view, files, "production"))
     if view.runs:

@@ -10,6 +10,7 @@ from coverage_core.api.results import (
     Role,
     SkillReport,
     TargetReport,
+    TargetRules,
     TestEvidence,
     Trace,
     pick_trial,
@@ -22,13 +23,19 @@ from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, traces
-from dashboard.widgets.assigning import assign_button, assignment_line
+from dashboard.widgets.assigning import assign_button, assignment_line, save_pending
+from dashboard.widgets.conversations import Pointer, conversation, expected_calls, pointer_to
+from dashboard.widgets.files import file_name
 from dashboard.widgets.markup import badge, colour_of, link, muted, named, section, tag
 
 _BELOW_A_TARGET = ("test", "trial", "trace", "production", "calls")
 
 
 def show(view: View) -> None:
+    if not view.runs:  # Production traffic may be all that is stored.
+        controls.heading(tr("Drill-down"), tr("Production"))
+        _lone_trace(view, address.get("trace") or "", None)
+        return
     targets = {target.tag: target for target in view.report.targets()}
     tag_, test, trace = (address.get(name) for name in ("tag", "test", "trace"))
     if tag_ and tag_ not in targets:
@@ -43,18 +50,21 @@ def show(view: View) -> None:
         else min(targets.values(), key=lambda t: (t.state != "failing", not t.tests)).tag
     )
     options |= {t.tag: f"{wording.SYMBOLS[t.state]} {_option(t)}" for t in targets.values()}
-    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
+    with st.container(horizontal=True, vertical_alignment="bottom", key="heading"):
         subtitle = tr("Production") if address.get("production") else view.run_line
         markup.show(tag("h1", tr("Drill-down")), muted(subtitle))
         with st.container(width=420):
-            label = tr("Skill, scenario or path")
-            chosen = controls.choose(label, "tag", options, default=default, clears=_BELOW_A_TARGET)
+            label, pins = tr("Skill, scenario or path"), {"run": view.run.name}
+            chosen = controls.choose(
+                label, "tag", options, default=default, clears=_BELOW_A_TARGET, pins=pins
+            )
+    save_pending(view)
     if chosen:
         _target(view, targets[chosen], targets)
     elif test:
-        _trial(view, test, address.number("trial"))
+        _trial(view, test, None, None)
     elif trace:
-        _lone_trace(view, trace)
+        _lone_trace(view, trace, None)
 
 
 def _option(target: TargetReport) -> str:
@@ -88,12 +98,10 @@ def _target(view: View, target: TargetReport, targets: dict[str, TargetReport]) 
             markup.show(_tests(target, tests, test_id), _traces_without_result(target))
         with right:
             shown = next((test for test in tests if test.test_id == test_id), None)
-            number = address.number("trial")
             if test_id:
-                number = telling_trial(target, shown) if shown and number is None else number
-                _trial(view, test_id, number)
+                _trial(view, test_id, target, shown)
             elif trace_id:
-                _lone_trace(view, trace_id)
+                _lone_trace(view, trace_id, target)
     if not target.verified:
         ranking = view.meeting.next_tests()
         gap = next(gap for gap in ranking.gaps if gap.target.tag == target.tag)
@@ -163,11 +171,26 @@ def _traces_without_result(target: TargetReport) -> Markup | None:
     return tag("div", title, cards) if cards else None
 
 
-def _trial(view: View, test_id: str, number: int | None) -> None:
+def _rules(view: View, target: TargetReport) -> TargetRules:
+    return view.remembered(("rules", target.tag), lambda: TargetRules(view.report.map, target.tag))
+
+
+def _trial(
+    view: View, test_id: str, target: TargetReport | None, shown: TestEvidence | None
+) -> None:
     run, pass_score = view.run, view.report.pass_score
     trials = view.project.trials(run.run_id, test_id, address.get("trace"))
     if not trials:
         raise SkillcovError(tr("The run {run} has no test {test}.", run=run.name, test=test_id))
+    found = view.project.traces(run.run_id, [trace for each in trials for trace in each.traces])
+    logged = {trace.trace_id: trace for trace in found}
+    wholes = {t.number: [logged[name] for name in t.traces if name in logged] for t in trials}
+    number, touching = address.number("trial"), None
+    if target and (rules := _rules(view, target)):
+        calls = {n: [call for part in parts for call in part.calls] for n, parts in wholes.items()}
+        touching = {n for n in calls if not rules.missed_by(calls[n])}
+    if target and shown and number is None:
+        number = telling_trial(target, shown, touching or ())
     trial = pick_trial(trials, number, pass_score)
     against = address.to("compare", run=run.name, test=test_id, trial=trial.number)
     markup.show(
@@ -175,36 +198,50 @@ def _trial(view: View, test_id: str, number: int | None) -> None:
             test_id, link(tr("Compare"), against) if len(view.runs) > 1 or trials[1:] else None
         ),
         traces.trial_chips(
-            trials, trial, pass_score, lambda n: address.here(test=test_id, trial=n, calls=None)
+            trials,
+            trial,
+            pass_score,
+            lambda n: address.here(test=test_id, trial=n, calls=None),
+            touching,
         ),
         traces.trial_summary(trial, pass_score),
     )
-    for trace in view.project.traces(run.run_id, trial.traces):
-        _trace(view, trace, trial)
+    for trace in wholes[trial.number]:
+        _trace(view, trace, trial, target)
 
 
-def _lone_trace(view: View, trace_id: str) -> None:
+def _lone_trace(view: View, trace_id: str, target: TargetReport | None) -> None:
     run_id = PRODUCTION if address.get("production") else view.run.run_id
     found = view.project.traces(run_id, [trace_id])
     if not found:
         raise SkillcovError(
             tr("The trace {trace} is not stored. It may have been deleted.", trace=trace_id)
         )
-    _trace(view, found[0], None)
+    _trace(view, found[0], None, target)
 
 
-def _trace(view: View, trace: Trace, trial: Result | None) -> None:
-    calls, pager = controls.paged(list(enumerate(trace.calls, 1)), 50, "calls")
-    cards = [traces.call_card(call, number) for number, call in calls]
+def _trace(view: View, trace: Trace, trial: Result | None, target: TargetReport | None) -> None:
+    skill_map = view.project.skill_map
+    pointer = pointer_to(target.tag, _rules(view, target), trace) if target else Pointer()
     markup.show(
-        traces.request(trace), cards or muted(tr("No tool was called.")), pager, traces.reply(trace)
+        traces.trace_facts(trace),
+        pointer.summary,
+        expected_calls(trace, skill_map.ignores),
+        conversation(trace, pointer),
     )
     if st.button(
         tr("Make a regression test of this trace"),
         key=f"task {trace.trace_id}",
         icon=":material/add_task:",
     ):
-        tagged = structs.replace(trace, tags=[*trace.tags, *(trial.tags if trial else ())])
-        script = task_from_trace(tagged, view.report.map)
-        st.code(script, language="yaml")
-        controls.download(tr("Download the task script"), "regression.task.yaml", script.encode)
+        tags = [*([target.tag] if target else ()), *trace.tags, *(trial.tags if trial else ())]
+        script = task_from_trace(structs.replace(trace, tags=tags), skill_map)
+        name = file_name("regression", "task.yaml", trace.trace_id)
+        controls.download(tr("Download the task script"), name, script.encode)
+        st.code(script, language="yaml", height=360)
+        how = tr(
+            "Put it beside your tests, correct its steps and remove “draft: true”. pytest runs it "
+            "against the agent that a fixture “agent” in conftest.py returns."
+        )
+        markup.show(muted(how))
+        st.code(f"pytest {name}", language=None)

@@ -4,19 +4,27 @@ import html
 from collections.abc import Iterator, Sequence
 
 import streamlit as st
+from markupsafe import Markup
 from rich.console import Console
 from rich.text import Text
 
 from coverage_core.api.display import wording
-from coverage_core.api.results import Skill, SkillReport, linked_skills, neighbourhood, risk_causes
+from coverage_core.api.results import (
+    RiskCause,
+    Skill,
+    SkillReport,
+    linked_skills,
+    neighbourhood,
+    risk_causes,
+)
 from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables
-from dashboard.widgets.markup import badge, link, muted, named, section, tag
+from dashboard.widgets.markup import badge, link, muted, section, tag
 
 _MOST_NODES = 30
-_LABEL_WIDTH = 18  # in the widths of Latin letters
+_LABEL_WIDTH = 24  # in the widths of Latin letters
 _MEASURE = Console()
 _GREY, _RISK = "#8a93a0", "#f0a020"
 
@@ -37,7 +45,7 @@ def show(view: View) -> None:
         _risks(view, skills, causes)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         with st.container(width=320):
-            default = "" if whole else next(iter(causes), linked[0])
+            default = "" if whole else causes[0].skill if causes else linked[0]
             focus = controls.choose(tr("Around"), "around", options, default=default)
         key = tr("An arrow leads to the skill that needs it. Dashed: one of several will do.")
         markup.show(muted(key), muted(tr("An orange frame marks a skill at risk.")))
@@ -46,7 +54,7 @@ def show(view: View) -> None:
     with st.container(horizontal_alignment="center"):
         st.graphviz_chart("\n".join(_dot(view, shown)))
     cut = tr("The nearest {shown} of {total} are drawn.", shown=len(shown), total=len(around))
-    alone = [skill.id for skill in skill_map.active if skill.id not in set(linked)] if whole else []
+    alone = [_title(s) for s in skill_map.active if s.id not in set(linked)] if whole else []
     markup.show(
         muted(cut) if len(around) > len(shown) else None,
         muted(tr("Linked to no other: {skills}.", skills=wording.some(alone, 12)))
@@ -57,7 +65,10 @@ def show(view: View) -> None:
         _risks(view, skills, causes)
     drawn = {skill.id for skill in shown}
     caveats = [
-        [named(skill, view.evidence(tag=skill.id)), "; ".join(wording.caveats(skill))]
+        [
+            link(_title(skills[skill.id]), view.evidence(tag=skill.id)),
+            "; ".join(wording.caveats(skill)),
+        ]
         for skill in view.report.skills
         if skill.id in drawn and wording.caveats(skill)
     ]
@@ -66,20 +77,30 @@ def show(view: View) -> None:
         markup.show(title, tables.grid([tr("Skill"), tr("Notes")], caveats))
 
 
-def _risks(view: View, skills: dict[str, Skill], causes: dict[str, list[str]]) -> None:
+def _risks(view: View, skills: dict[str, Skill], causes: list[RiskCause]) -> None:
     reports = {skill.id: skill for skill in view.report.skills}
-    listed, pager = controls.paged(list(causes.items()), 5)
+
+    def links(names: Sequence[str]) -> Markup:
+        shown = [
+            link(_title(skills[name]), view.evidence(tag=name) if name in reports else None)
+            for name in names[:8]
+        ]
+        more = tr("and {count} more", count=len(names) - 8) if len(names) > 8 else None
+        return tag("span.links", shown, more)
+
+    listed, pager = controls.paged(causes, 8)
     rows = []
-    for root, held_up in listed:
+    for root, at_risk, others in listed:
         found = reports.get(root)
-        at_risk = [link(skill, view.evidence(tag=skill)) for skill in held_up[:10]]
-        more = tr("and {count} more", count=len(held_up) - 10) if len(held_up) > 10 else None
+        inactive = tr("Make it active and test it, or take it out of “depends_on”.")
+        fix = link(wording.remedy(found), view.evidence(tag=root)) if found else inactive
+        also = tag("b.warned", tr("Not enough alone. Also verify:"))
         rows.append(
             [
                 link(_title(skills[root]), address.here(around=root)),
                 badge(found.state) if found else _status(skills[root]),
-                tag("span.links", at_risk, more),
-                link(wording.remedy(found), view.evidence(tag=root)) if found else "",
+                links(at_risk),
+                [fix, tag("p", also, " ", links(others)) if others else None],
             ]
         )
     header = [tr("Prerequisite"), tr("State"), tr("Puts at risk"), tr("What would fix it")]
@@ -115,8 +136,8 @@ def _dot(view: View, skills: Sequence[Skill]) -> Iterator[str]:
 
 def _node(view: View, skill: Skill, found: SkillReport | None) -> dict[str, str]:
     # rich knows that a Chinese character is two letters wide.
-    lines = Text(" ".join(skill.title.split())).wrap(_MEASURE, _LABEL_WIDTH)
-    name = "\n".join(line.plain.strip() for line in lines[:2]) + "…" * (len(lines) > 2)
+    lines = Text(" ".join(_title(skill).split())).wrap(_MEASURE, _LABEL_WIDTH)
+    name = "\n".join(line.plain.strip() for line in lines[:3]) + "…" * (len(lines) > 3)
     if found is None:
         look = {"style": "rounded,dashed", "penwidth": "1", "color": _GREY, "fontcolor": _GREY}
         return {"label": f"{name}\n{_status(skill)}", "tooltip": _title(skill), **look}
@@ -138,7 +159,7 @@ def _quoted(text: str) -> str:
 
 
 def _title(skill: Skill) -> str:
-    return f"{skill.id} · {skill.name}" if skill.name else skill.id
+    return skill.id if skill.title == skill.id else f"{skill.title} ({skill.id})"
 
 
 def _status(skill: Skill) -> str:

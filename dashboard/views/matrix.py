@@ -1,6 +1,10 @@
-"""Skills × scenarios. A click on a cell opens its evidence."""
+"""Skills × scenarios, for the projector. A click on a cell opens its evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import groupby
+from math import floor
+from operator import itemgetter
 
 import streamlit as st
 from markupsafe import Markup
@@ -10,32 +14,41 @@ from coverage_core.api.results import (
     AT_RISK,
     GAPS,
     STATES,
+    GapAssignment,
     SkillReport,
     TargetReport,
     filter_skills,
     gaps_first,
+    grouped_skills,
+    pass_rate,
     scenario_columns,
 )
 from coverage_core.language import tr
+from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables
+from dashboard.widgets.assigning import assignment_line
 from dashboard.widgets.files import report_files
-from dashboard.widgets.markup import badge, colour_of, link, muted, named, section, square, tag
+from dashboard.widgets.markup import colour_of, muted, named, section, square, tag
 
-_ROWS, _COLUMNS = 40, 12
+_ROWS, _COLUMNS = 100, 6
+_MANY = 40  # Above so many skills, gaps come first, and each skill has a square at the top.
 
 
 def show(view: View) -> None:
     report = view.report
-    controls.heading(tr("Matrix"), view.run_line, report_files(view.meeting))
+    groupings = {"map": tr("Ungrouped"), "owner": tr("By owner"), "priority": tr("By priority")}
+    choose = partial(controls.switch, tr("Group"), "group", groupings, labelled=False)
+    controls.heading(tr("Matrix"), view.run_line, report_files(view.meeting), choose)
     skills = _filtered(report.skills)
-    rows, pager = controls.paged(gaps_first(skills) if len(skills) > _ROWS else skills, _ROWS)
+    many = len(skills) > _MANY
     key = [tag("span", square(s, tr("State"), None), wording.state_name(s)) for s in STATES]
     markup.show(
-        tag("p.key", key, tag("span", tr("* has a caveat, shown on hover"))),
-        _mosaic(view, skills) if pager else None,
-        _matrix(view, rows) if rows else muted(tr("No skill matches these filters.")),
-        pager,
+        tag("p.key", key, tag("span", tr("% of trials that support it; * has a caveat"))),
+        _mosaic(view, skills) if many else None,
+        _matrix(view, gaps_first(skills) if many else skills)
+        if skills
+        else muted(tr("No skill matches these filters.")),
     )
     if report.paths:
         figure = figure_text(report.coverage, "paths", report.map)
@@ -55,7 +68,7 @@ def _filtered(skills: Sequence[SkillReport]) -> list[SkillReport]:
     owners = sorted({skill.owner for skill in skills if skill.owner})
     states = {GAPS: tr("with a gap"), AT_RISK: tr("at risk")}
     states |= {state: wording.state_label(state) for state in STATES}
-    columns = st.columns(4)
+    columns = st.container(key="filters").columns(4)
     with columns[0]:
         priority = controls.choose(
             tr("Priority"), "priority", everything | {p: p for p in ("P0", "P1", "P2")}
@@ -70,7 +83,7 @@ def _filtered(skills: Sequence[SkillReport]) -> list[SkillReport]:
 
 
 def _mosaic(view: View, skills: Sequence[SkillReport]) -> Markup:
-    """Every skill at a glance, where the rows take several pages."""
+    """Every skill at a glance, where the rows do not fit on a screen."""
     squares = [square(s.state, wording.title(s), view.evidence(tag=s.tag)) for s in skills]
     caption = tr(
         "A square for each of {count:,} skills. The rows below put gaps first.", count=len(skills)
@@ -79,44 +92,65 @@ def _mosaic(view: View, skills: Sequence[SkillReport]) -> Markup:
 
 
 def _matrix(view: View, skills: Sequence[SkillReport]) -> Markup:
-    columns = scenario_columns(skills, _COLUMNS)
-    others = [[s for s in skill.scenarios if s.id not in columns] for skill in skills]
+    columns, assignments = scenario_columns(skills, _COLUMNS), view.project.assignments()
+    has_own = any(part.id not in columns for skill in skills for part in skill.scenarios)
     header = [
         tag("th", tr("Skill")),
-        tag("th", tr("State")),
-        [tag("th.cell", column) for column in columns],
-        tag("th", tr("Other scenarios")) if any(others) else None,
+        tag("th.cell", tr("State")),
+        *(tag("th.cell", column) for column in columns),
+        *[tag("th", tr("Its own scenarios") if columns else tr("Scenarios"))] * has_own,
     ]
+    groups = grouped_skills(skills, address.get("group") or "")
+    listed, pager = controls.paged([(n, s) for n, group in groups.items() for s in group], _ROWS)
     rows = []
-    for skill, own in zip(skills, others, strict=True):
-        href, by_id = view.evidence(tag=skill.tag), {s.id: s for s in skill.scenarios}
-        about = " · ".join(filter(None, [skill.priority, skill.owner, *_strength(skill)]))
-        cells = [
-            tag("td.name", named(skill, href), muted(about)),
-            tag("td.narrow", link(badge(skill.state), href)),
-            [tag("td.cell", _cell(view, by_id.get(column))) for column in columns],
-            tag("td", tag("div.chips", [_chip(view, s) for s in own])) if any(others) else None,
-        ]
-        rows.append(tag("tr", cells))
-    table = tag("table.rows.matrix", tag("thead", tag("tr", header)), tag("tbody", rows))
-    return tag("div.scroll", table)
+    for name, members in groupby(listed, itemgetter(0)):
+        if any(groups):
+            verified, total = sum(skill.verified for skill in groups[name]), len(groups[name])
+            count = tr("{verified} of {total} verified", verified=verified, total=total)
+            title = [name or tr("No owner"), tag("span.muted", count)]
+            rows.append(tag("tr.group", tag("td", title, colspan=len(header))))
+        rows += [_row(view, skill, columns, has_own, assignments) for _, skill in members]
+    table = tag("table.rows.matrix.wide", tag("thead", tag("tr", header)), tag("tbody", rows))
+    return tag("div", tag("div.scroll.pinned", table), pager)
 
 
-def _cell(view: View, scenario: TargetReport | None) -> Markup:
-    if scenario is None:
-        return tag("span.absent", tr("n/a"))
-    return square(
-        scenario.state, _about(scenario), view.evidence(tag=scenario.tag), _mark(scenario)
+def _row(
+    view: View,
+    skill: SkillReport,
+    columns: Sequence[str],
+    has_own: bool,
+    assignments: Mapping[str, GapAssignment],
+) -> Markup:
+    by_id = {scenario.id: scenario for scenario in skill.scenarios}
+    own = [_cell(view, part, part.id) for part in skill.scenarios if part.id not in columns]
+    about = " · ".join(filter(None, [skill.priority, skill.owner, *_strength(skill)]))
+    assigned = [
+        assignment_line(assignments.get(target.tag), None if target is skill else target.id)
+        for target in (skill, *skill.scenarios)
+        if not target.verified
+    ]
+    return tag(
+        "tr",
+        tag("td.name", named(skill, view.evidence(tag=skill.tag)), muted(about), assigned),
+        tag("td.cell.whole", _cell(view, skill, wording.state_name(skill.state))),
+        [tag("td.cell", _cell(view, by_id[c]) if c in by_id else None) for c in columns],
+        tag("td.own", tag("div.chips", own)) if has_own else None,
     )
 
 
-def _chip(view: View, scenario: TargetReport) -> Markup:
+def _cell(view: View, target: TargetReport, label: str | None = None) -> Markup:
+    """Show a state and a pass rate, which is rounded down so that 100% means every trial."""
+    rate = pass_rate(target)
+    percent = "" if rate is None else "<1%" if 0 < rate < 1 else f"{floor(rate)}%"
+    hint = f"{_about(target)}: {wording.state_name(target.state)}"
     return tag(
-        f"a.badge.{scenario.state}",
-        f"{wording.SYMBOLS[scenario.state]}{_mark(scenario)} {scenario.id}",
-        href=view.evidence(tag=scenario.tag),
-        title=f"{_about(scenario)}: {wording.state_name(scenario.state)}",
-        style=colour_of(scenario.state),
+        f"a.square.tile.{target.state}",
+        tag("span", wording.SYMBOLS[target.state], " " if label else None, label),
+        tag("b", percent, "*" if wording.proof_notes(target) else None),
+        href=view.evidence(tag=target.tag),
+        title=hint,
+        aria_label=hint,
+        style=colour_of(target.state),
     )
 
 
@@ -127,7 +161,3 @@ def _about(scenario: TargetReport) -> str:
 
 def _strength(target: TargetReport) -> list[str]:
     return [wording.pass_rate_text(target), *wording.proof_notes(target)]
-
-
-def _mark(scenario: TargetReport) -> str:
-    return "*" if wording.caveats(scenario) else ""

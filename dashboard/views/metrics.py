@@ -30,6 +30,7 @@ from dashboard.view import View
 from dashboard.widgets import charts, controls, markup, tables
 from dashboard.widgets.breaches import show_breaches
 from dashboard.widgets.figures import bar
+from dashboard.widgets.files import file_name
 from dashboard.widgets.layers import show_layers
 from dashboard.widgets.markup import link, muted, section, tag
 from dashboard.widgets.metric_charts import CAUSE_COLOURS, MetricPeriod, errors_chart, rate_chart
@@ -39,18 +40,27 @@ _RECENT = 26  # runs
 
 
 def show(view: View) -> None:
-    files = {
-        tr("Metrics (CSV)"): ("metrics.csv", partial(render_report, view.meeting, "csv", "metric"))
-    }
-    if address.get("of") == "production" and view.production_files:
-        files = {tr("Production by week (CSV)"): ("production.csv", partial(_weeks_csv, view))}
-    controls.heading(tr("Metrics"), view.run_line, files)
+    if view.runs and not (address.get("of") == "production" and view.production_files):
+        name = file_name("metrics", "csv", view.run.name)
+        files = {tr("Metrics (CSV)"): (name, partial(render_report, view.meeting, "csv", "metric"))}
+    else:
+        demand = view.demand()
+        name = file_name("production", "csv", str(demand.weeks[-1].monday))
+        files = {
+            tr("Production by week (CSV)"): (
+                name,
+                partial(render_table, traffic_table(demand), "csv"),
+            )
+        }
+    controls.heading(tr("Metrics"), view.run_line if view.runs else tr("Production"), files)
     parts = {
         "runs": tr("Test runs"),
         "production": tr("Production weeks"),
         "layers": tr("Coverage by layer"),
         "contracts": tr("Contract breaches"),
     }
+    if not view.runs:
+        del parts["runs"], parts["layers"]
     if not view.production_files:
         del parts["production"]
     row = st.container(
@@ -67,10 +77,6 @@ def show(view: View) -> None:
             show_layers(view)
         case "contracts":
             show_breaches(view)
-
-
-def _weeks_csv(view: View) -> bytes:
-    return render_table(traffic_table(view.meeting.required_demand()), "csv")
 
 
 def _runs(view: View, row: DeltaGenerator) -> None:
@@ -169,7 +175,7 @@ def _cases(view: View, name: str, metric: Metric, production: bool) -> Markup:
         "path_reproducibility": tr("Trials of tests that took several paths"),
         "fallback_rate": tr("Traces that fell back"),
     }.get(name) or tr("Failed trials: {cause}", cause=wording.cause_name(name))
-    if name == "fallback_rate" and not view.report.map.fallback:
+    if name == "fallback_rate" and not view.project.skill_map.fallback:
         advice = tr("Name the calls that mean giving up under “fallback” in the map.")
         return tag("div", section(title), muted(advice))
     count = len(metric.behind)

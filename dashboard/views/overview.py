@@ -1,5 +1,7 @@
 """Where we are, what changed, and what to test next."""
 
+from functools import partial
+
 import streamlit as st
 from markupsafe import Markup
 
@@ -11,13 +13,14 @@ from coverage_core.api.results import (
     NextTests,
     SkillReport,
     gaps_first,
+    runs_before,
 )
 from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables
-from dashboard.widgets.assigning import assign_button, assignment_line
-from dashboard.widgets.changes import change_cards, comparison
+from dashboard.widgets.assigning import assign_button, assignment_line, save_pending
+from dashboard.widgets.changes import change_cards, comparison, passed_over
 from dashboard.widgets.figures import figure_card, reliability, state_bar
 from dashboard.widgets.files import report_files
 from dashboard.widgets.markup import (
@@ -37,9 +40,9 @@ _LISTED = 5
 
 def show(view: View) -> None:
     report, diff = view.report, view.meeting.diff
-    controls.heading(
-        report.map.name or tr("Skill coverage"), view.run_line, report_files(view.meeting)
-    )
+    title, files = report.map.name or tr("Skill coverage"), report_files(view.meeting)
+    controls.heading(title, view.run_line, files, partial(_choose_since, view))
+    save_pending(view)
     figures = (*FIGURES, "tested")
     for column, figure in zip(st.columns(len(figures)), figures, strict=True):
         with column:
@@ -81,6 +84,21 @@ def show(view: View) -> None:
         tables.grid(header, [_skill_row(view, skill, assignments) for skill in rows]),
         pager,
     )
+
+
+def _choose_since(view: View) -> None:
+    """The choice pins the run too, so that a pasted address shows the same changes next week."""
+    if earlier := controls.run_names(runs_before(view.runs, view.run)):
+        usual = view.remembered(
+            ("since", view.run.run_id), partial(view.project.run_to_compare, view.run)
+        )
+        options = {"": tr("since {run}", run=usual.name) if usual else tr("Compare with")}
+        options |= {name: tr("since {run}", run=text) for name, text in earlier.items()}
+        if usual and address.get("since") != usual.name:
+            del options[usual.name]
+        with st.container(width=230):
+            pins = {"run": view.run.name}
+            controls.choose(tr("Compare with"), "since", options, labelled=False, pins=pins)
 
 
 def _newer_run(view: View) -> list[str]:
@@ -139,13 +157,16 @@ def _against_the_run_before(view: View) -> Markup | None:
 
 
 def _changes(view: View) -> None:
-    diff = view.meeting.diff
+    diff, today = view.meeting.diff, view.meeting.looks_back
+    last = next(reversed(runs_before(view.main_line, view.run)), None)
+    skipped = None if address.get("since") else passed_over(view, last, view.run)
     if diff is None:
         nothing = tr(
             "There is no earlier run to compare with. Changes show from the second run on."
         )
-        markup.show(section(tr("What changed")), muted(nothing))
+        markup.show(section(tr("What changed")), muted(skipped or nothing))
         return
+    on_the_line = any(run.run_id == view.run.run_id for run in view.main_line)
     counts = tr(
         "See all: {lost} lost, {gained} gained; tests: {regressed} regressed, {fixed} fixed; "
         "map edits: {edits}",
@@ -157,8 +178,11 @@ def _changes(view: View) -> None:
     )
     markup.show(
         section(tr("What changed"), tr("since {run}", run=diff.old.name)),
-        change_cards(view, diff, _LISTED - 1),
-        tag("p.after", link(counts, comparison(diff))),
+        None if on_the_line or not skipped else notice("warn", skipped),
+        change_cards(view, diff, _LISTED - 1, today),
+        muted(skipped) if skipped and on_the_line else None,
+        muted(tr("Both runs are judged under today's map.")) if today else None,
+        tag("p.after", link(counts, comparison(diff, today))),
     )
 
 
@@ -210,7 +234,7 @@ def _skill_row(
 ) -> list[object]:
     missing = [link(s.id, view.evidence(tag=s.tag)) for s in skill.scenarios if not s.verified]
     assigned = [
-        assignment_line(assignments.get(target.tag))
+        assignment_line(assignments.get(target.tag), None if target is skill else target.id)
         for target in (skill, *skill.scenarios)
         if not target.verified
     ]

@@ -14,8 +14,9 @@ from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import charts, controls, markup
-from dashboard.widgets.changes import change_cards, comparison
-from dashboard.widgets.markup import link, muted, section, square, tag
+from dashboard.widgets.changes import change_cards, comparison, passed_over
+from dashboard.widgets.files import file_name
+from dashboard.widgets.markup import link, muted, notice, section, square, tag
 from dashboard.widgets.progress import history_progress
 
 _RECENT = 26  # points; half a year of weeks
@@ -27,17 +28,20 @@ def show(view: View) -> None:
     top = st.container()
     labels, weekly, as_measured, last = _choices(view)
     trend = partial(view.project.trend, labels, weekly=weekly, as_measured=as_measured, last=last)
-    files = {tr("Trend (CSV)"): ("trend.csv", lambda: render_table(trend_table(trend()), "csv"))}
+    name = file_name("trend", "csv", address.get("label"), view.runs[-1].name)
+    files = {tr("Trend (CSV)"): (name, lambda: render_table(trend_table(trend()), "csv"))}
     with top:
         controls.heading(tr("Trends"), tr("Click a point to see what changed there."), files)
     with history_progress() as progress:
         points = trend(progress=progress)
+    if labels is None and (skipped := passed_over(view, points[-1].run if points else None)):
+        markup.show(notice("info", skipped))
     if not points:
         markup.show(muted(tr("No complete run has this label.")))
         return
     times = [p.week if weekly else view.clock(p.run.time) for p in points]
     _chart(view, points, times)
-    _clicked_point(view, points)
+    _clicked_point(view, points, not as_measured)
     markup.show(_histories(view, points[-_RECENT:], [f"{time:%m-%d}" for time in times[-_RECENT:]]))
 
 
@@ -48,7 +52,7 @@ def _choices(view: View) -> tuple[dict[str, str] | None, bool, bool, int | None]
     with st.container(horizontal=True, gap="medium"):
         with st.container(width=220):
             label = controls.choose(tr("Label"), "label", lines)
-        one_week = len(last_of_each_week(view.project.main_line(view.runs), view.project.zone)) < 2
+        one_week = len(last_of_each_week(view.main_line, view.project.zone)) < 2
         units = {"week": tr("week"), "run": tr("run")}
         per = controls.switch(
             tr("One point per"), "per", units, default="run" if one_week else None
@@ -94,15 +98,15 @@ def _hover(point: Point) -> str:
     return "\n".join([point.run.name, *figures])
 
 
-def _clicked_point(view: View, points: Sequence[Point]) -> None:
+def _clicked_point(view: View, points: Sequence[Point], today: bool) -> None:
     names = [point.run.name for point in points]
     if (name := address.get("at") or "") in names[1:]:
         index = names.index(name)
         old, new = points[index - 1].run, points[index].run
-        diff = view.diff(old, new)
+        diff = view.diff(old, new, today)
         title = f"{old.name} → {new.name}"
         markup.show(
-            section(title, link(tr("Compare them in full"), comparison(diff))),
+            section(title, link(tr("Compare them in full"), comparison(diff, today))),
             tag(
                 "p.facts",
                 [
@@ -110,7 +114,7 @@ def _clicked_point(view: View, points: Sequence[Point]) -> None:
                     for f in FIGURES
                 ],
             ),
-            change_cards(view, diff, 4),
+            change_cards(view, diff, 4, today),
         )
 
 
@@ -146,6 +150,6 @@ def _histories(view: View, points: Sequence[Point], dates: Sequence[str]) -> Mar
     return tag(
         "div",
         section(tr("Each skill over time"), tr("the latest changes first")),
-        tag("div.scroll", tag("table.rows.matrix.history", head, tag("tbody", rows))),
+        tag("div.scroll.pinned", tag("table.rows.matrix.history", head, tag("tbody", rows))),
         pager,
     )

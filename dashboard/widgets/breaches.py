@@ -21,8 +21,8 @@ def show_breaches(view: View) -> None:
         markup.show(muted(advice))
         return
     places = {"run": tr("This run"), "production": tr("Production")}
-    production = bool(view.production_files) and (
-        controls.switch(tr("Look in"), "in", places) == "production"
+    production = not view.runs or (
+        bool(view.production_files) and controls.switch(tr("Look in"), "in", places) == "production"
     )
     run_id = PRODUCTION if production else view.run.run_id
     with st.spinner(tr("Reading…")):

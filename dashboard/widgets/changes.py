@@ -5,8 +5,16 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from coverage_core.api.display import certainty_text, state_or_absent
-from coverage_core.api.results import ChangeCause, Diff, MapEdit, TargetChange
+from coverage_core.api import Run
+from coverage_core.api.display import certainty_text, state_or_absent, wording
+from coverage_core.api.results import (
+    ChangeCause,
+    Diff,
+    MapEdit,
+    TargetChange,
+    branch_of,
+    runs_before,
+)
 from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
@@ -15,8 +23,10 @@ from dashboard.widgets.markup import badge, bullets, folded, link, muted, named,
 _CAUSES = 3
 
 
-def comparison(diff: Diff, **choices: object) -> str:
-    return address.to("compare", old=diff.old.name, run=diff.new.name, **choices)
+def comparison(diff: Diff, today: bool, **choices: object) -> str:
+    """Link to the Compare page. With `today`, it judges both runs under today's map as well."""
+    under = "today" if today else None
+    return address.to("compare", old=diff.old.name, run=diff.new.name, map=under, **choices)
 
 
 def grouped(changes: Sequence[TargetChange]) -> list[list[TargetChange]]:
@@ -29,16 +39,41 @@ def grouped(changes: Sequence[TargetChange]) -> list[list[TargetChange]]:
     return list(groups.values())
 
 
-def change_cards(view: View, diff: Diff, most: int) -> list[Markup]:
-    """Losses first, but never so many that no gain is shown."""
+def change_cards(view: View, diff: Diff, most: int, today: bool) -> list[Markup]:
+    """Losses first, but never so many that no gain is shown. A line counts what is left out."""
     lost, gained = grouped(diff.lost), grouped(diff.gained)
-    groups = (lost[: most - bool(gained)] + gained)[:most]
-    cards = [change_card(view, diff, group) for group in groups]
+    shown = lost[: most - bool(gained)]
+    groups = (shown + gained)[:most]
+    cards = [change_card(view, diff, group, today) for group in groups]
     cards = cards or [muted(tr("No skill or scenario was gained or lost."))]
+    hidden = lost[len(shown) :], gained[len(groups) - len(shown) :]
+    if any(hidden):
+        more_lost, more_gained = (sum(map(len, side)) for side in hidden)
+        rest = tr(
+            "Not shown: {lost} more lost, {gained} more gained", lost=more_lost, gained=more_gained
+        )
+        cards.append(tag("a.item.rest", rest, href=comparison(diff, today)))
     if diff.map_edits:
         edits = sorted(diff.map_edits, key=lambda edit: not edit.loosens)
         cards.append(tag("div.item", tag("b", tr("Map edits")), edit_list(edits, _CAUSES)))
     return cards
+
+
+def passed_over(view: View, after: Run | None, before: Run | None = None) -> str | None:
+    """Say which runs between two others do not count, and why."""
+    line = {run.run_id for run in view.main_line}
+    runs = runs_before(view.runs, before) if before else view.runs
+    newer = runs[len(runs_before(runs, after)) + 1 :] if after else runs
+    others = [run for run in newer if run.run_id not in line]
+    if not others:
+        return None
+    names = [f"{r.name} ({tr('partial run') if r.partial else branch_of(r)})" for r in others[::-1]]
+    main = next(filter(None, map(branch_of, reversed(view.main_line))), None)
+    return tr(
+        "Newer runs that are not on the main line ({branch}) are passed over: {runs}.",
+        branch=view.project.skill_map.main_branch or main or tr("no branch"),
+        runs=wording.some(names, 3),
+    )
 
 
 def edit_list(edits: Sequence[MapEdit], most: int) -> Markup:
@@ -53,7 +88,7 @@ def edit_list(edits: Sequence[MapEdit], most: int) -> Markup:
     return tag("div", lines(edits[:most]), more)
 
 
-def change_card(view: View, diff: Diff, group: Sequence[TargetChange]) -> Markup:
+def change_card(view: View, diff: Diff, group: Sequence[TargetChange], today: bool) -> Markup:
     change, *scenarios = group
 
     def href(of: TargetChange) -> str | None:
@@ -66,13 +101,13 @@ def change_card(view: View, diff: Diff, group: Sequence[TargetChange]) -> Markup
     return tag(
         "div.item",
         tag("div.line", tag("b", named(change, href(change))), tag("span.states", old, " → ", new)),
-        [_cause(diff, cause) for cause in causes[:_CAUSES]],
+        [_cause(diff, cause, today) for cause in causes[:_CAUSES]],
         muted(tr("and {count} more", count=more)) if more > 0 else None,
         tag("p.links.muted", tr("With its scenarios:"), also) if also else None,
     )
 
 
-def _cause(diff: Diff, cause: ChangeCause) -> Markup:
-    href = comparison(diff, test=cause.test_id) if cause.test_id else None
+def _cause(diff: Diff, cause: ChangeCause, today: bool) -> Markup:
+    href = comparison(diff, today, test=cause.test_id) if cause.test_id else None
     certainty = tag("span.note", certainty_text(cause.certainty)) if cause.certainty else None
     return tag("p.cause", link(cause.text, href), " ", certainty)

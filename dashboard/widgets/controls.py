@@ -16,9 +16,17 @@ Row = TypeVar("Row")
 Files = Mapping[str, tuple[str, Callable[[], bytes]]]  # by label: a file's name, and its content
 
 
-def heading(title: str, subtitle: str = "", files: Files | None = None) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+def heading(
+    title: str,
+    subtitle: str = "",
+    files: Files | None = None,
+    beside: Callable[[], object] | None = None,
+) -> None:
+    """Draw a page's title, what `beside` draws, and its downloads."""
+    with st.container(horizontal=True, vertical_alignment="center", key="heading"):
         show(tag("h1", title), tag("p.muted", subtitle))
+        if beside:
+            beside()
         if files:
             with st.popover(tr("Download"), icon=":material/download:"):
                 for label, (name, render) in files.items():
@@ -42,13 +50,14 @@ def choose(
     clears: Sequence[str] = (),
     place: str = "",
     labelled: bool = True,
+    pins: Mapping[str, str] = {},
 ) -> str:
     """A select box. Its options are shown literally, so they may be users' text.
 
-    `place` tells apart two boxes for the same choice.
+    `place` tells apart two boxes for the same choice. A choice also sets the `pins`.
     """
     value = _chosen(name, options, default)
-    binding = _binding(name, value, clears, labelled, place)
+    binding = _binding(name, value, clears, labelled, place, pins)
     st.selectbox(label, list(options), format_func=options.__getitem__, **binding)
     return value
 
@@ -89,13 +98,18 @@ def _chosen(name: str, options: Mapping[str, str], default: str | None) -> str:
 
 
 def _binding(
-    name: str, value: str, clears: Sequence[str], labelled: bool = True, place: str = ""
+    name: str,
+    value: str,
+    clears: Sequence[str],
+    labelled: bool = True,
+    place: str = "",
+    pins: Mapping[str, str] = {},
 ) -> dict[str, Any]:
     key = f"{place}{name}-{current_language()}"
 
     def remember() -> None:
         dropped = dict.fromkeys(clears if name == "lang" else (*clears, "page"))
-        address.change(**dropped, **{name: st.session_state[key]})
+        address.change(**{**dropped, **pins, name: st.session_state[key]})
 
     st.session_state[key] = value
     visibility = "visible" if labelled else "collapsed"

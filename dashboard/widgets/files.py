@@ -1,5 +1,7 @@
 """The downloads, made by the same functions as the command's files."""
 
+import re
+from collections.abc import Callable
 from functools import partial
 
 from coverage_core.api.display import render_diff, render_report
@@ -8,23 +10,35 @@ from coverage_core.language import tr
 from dashboard.widgets.controls import Files
 
 
+def file_name(kind: str, suffix: str, *about: str | None) -> str:
+    """Name a download after its runs, so that the files of different weeks stay apart."""
+    words = re.findall(r"\w[\w.]*", " ".join(filter(None, about)))
+    return f"{'-'.join([kind, *words])[:120]}.{suffix}"
+
+
 def report_files(meeting: Meeting) -> Files:
-    render = partial(render_report, meeting)
+    def file(kind: str, suffix: str, *form: str) -> tuple[str, Callable[[], bytes]]:
+        return file_name(kind, suffix, meeting.run.name), partial(render_report, meeting, *form)
+
     return {
-        tr("Review pack (HTML)"): ("review.html", partial(render, "html")),
-        tr("Workbook (xlsx)"): ("coverage.xlsx", partial(render, "xlsx")),
-        tr("Skills (CSV)"): ("skills.csv", partial(render, "csv", "skill")),
-        tr("Scenarios (CSV)"): ("scenarios.csv", partial(render, "csv", "scenario")),
-        tr("Summary (Markdown)"): ("coverage.md", partial(render, "markdown")),
-        tr("Report (JSON)"): ("report.json", partial(render, "json")),
+        tr("Review pack (HTML)"): file("review", "html", "html"),
+        tr("Workbook (xlsx)"): file("coverage", "xlsx", "xlsx"),
+        tr("Headline figures (CSV)"): file("figures", "csv", "csv", "figure"),
+        tr("Skills (CSV)"): file("skills", "csv", "csv", "skill"),
+        tr("Scenarios (CSV)"): file("scenarios", "csv", "csv", "scenario"),
+        tr("Summary (Markdown)"): file("coverage", "md", "markdown"),
+        tr("Report (JSON)"): file("report", "json", "json"),
     }
 
 
 def diff_files(diff: Diff) -> Files:
-    render = partial(render_diff, diff)
+    def file(suffix: str, format_: str) -> tuple[str, Callable[[], bytes]]:
+        name = file_name("changes", suffix, diff.old.name, "to", diff.new.name)
+        return name, partial(render_diff, diff, format_)
+
     return {
-        tr("Changes (HTML)"): ("changes.html", partial(render, "html")),
-        tr("Changes (xlsx)"): ("changes.xlsx", partial(render, "xlsx")),
-        tr("Changes (CSV)"): ("changes.csv", partial(render, "csv")),
-        tr("Changes (Markdown)"): ("changes.md", partial(render, "markdown")),
+        tr("Changes (HTML)"): file("html", "html"),
+        tr("Changes (xlsx)"): file("xlsx", "xlsx"),
+        tr("Changes (CSV)"): file("csv", "csv"),
+        tr("Changes (Markdown)"): file("md", "markdown"),
     }

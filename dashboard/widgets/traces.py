@@ -1,7 +1,7 @@
 """One trial and its trace, in pieces that the drill-down and the comparison both use."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -9,9 +9,9 @@ from markupsafe import Markup
 
 from coverage_core.api import Result
 from coverage_core.api.display import cause_name, layer_name
-from coverage_core.api.results import Call, Trace
+from coverage_core.api.results import NumberedCall, Speech, Trace
 from coverage_core.language import tr
-from dashboard.widgets.markup import folded, muted, notice, tag
+from dashboard.widgets.markup import muted, notice, tag
 from dashboard.widgets.tables import grid
 
 _INLINE, _LONGEST = 160, 20_000  # characters
@@ -35,18 +35,26 @@ def test_name(test_id: str) -> Markup:
 
 
 def trial_chips(
-    trials: Sequence[Result], shown: Result, pass_score: float, href: Callable[[int], str]
+    trials: Sequence[Result],
+    shown: Result,
+    pass_score: float,
+    href: Callable[[int], str],
+    touching: Collection[int] | None = None,
 ) -> Markup:
+    """Link to each trial. Those `touching` the chosen skill or scenario get a dot."""
+
     def chip(trial: Result) -> Markup:
-        standing = trial.standing(pass_score)
+        standing, touched = trial.standing(pass_score), trial.number in (touching or ())
+        look = "" if touching is None else "touched" if touched else "aside"
         return tag(
-            f"a.chip.{standing}.{'chosen' if trial is shown else ''}",
-            f"{_OUTCOME_SYMBOLS[standing]} {trial.number}",
+            f"a.chip.{standing}.{look}.{'chosen' if trial is shown else ''}",
+            f"{_OUTCOME_SYMBOLS[standing]} {trial.number}{' ●' * touched}",
             href=href(trial.number),
             title=outcome_name(standing),
         )
 
-    return tag("p.chips", tag("span.muted", tr("Trials")), list(map(chip, trials)))
+    key = None if touching is None else tag("span.muted", tr("● made a call that fits the rule"))
+    return tag("p.chips", tag("span.muted", tr("Trials")), list(map(chip, trials)), key)
 
 
 def trial_summary(trial: Result, pass_score: float) -> list[Markup | None]:
@@ -78,7 +86,7 @@ def trial_summary(trial: Result, pass_score: float) -> list[Markup | None]:
     ]
 
 
-def request(trace: Trace) -> list[Markup | None]:
+def trace_facts(trace: Trace) -> Markup:
     timed = trace.started is not None and trace.ended is not None
     tokens = [
         tr("{count:,} in", count=trace.input_tokens) if trace.input_tokens is not None else "",
@@ -92,33 +100,32 @@ def request(trace: Trace) -> list[Markup | None]:
         ),
         tr("Tokens"): ", ".join(filter(None, tokens)),
     }
-    turns = [_said(tr("User"), turn) for turn in trace.turns]
-    later = turns[1:]
-    more = folded(tr("Later turns: {count}", count=len(later)), later) if later else None
-    return [_facts(facts), *turns[:1], more]
+    return _facts(facts)
 
 
-def reply(trace: Trace) -> Markup:
-    earlier = [_said(tr("Reply"), text) for text in trace.earlier_replies]
-    return tag(
-        "div",
-        folded(tr("Earlier replies: {count}", count=len(earlier)), earlier) if earlier else None,
-        _said(tr("Reply"), trace.reply) if trace.reply else None,
-    )
+def speech(said: Speech) -> Markup:
+    who, look = (tr("User"), "user") if said.by_user else (tr("Agent"), "agent")
+    return tag(f"div.field.said.{look}", tag("span.muted", who), long_text(said.text, 500))
 
 
-def call_card(call: Call, number: int) -> Markup:
+def call_card(
+    numbered: NumberedCall, label: str | None = None, anchor: str | None = None
+) -> Markup:
+    """Draw a call. A `label` makes it stand out, and a link may lead to its `anchor`."""
+    number, call = numbered
     errored = call.status == "error"
     return tag(
-        f"div.call.{'errored' if errored else ''}",
+        f"div.call.{'errored' if errored else ''}.{'marked' if label else ''}",
         tag(
             "div.line",
-            tag("span", tag("span.muted", f"{number}. "), tag("b", call.tool)),
+            tag("span", tag("span.muted", f"{number}. "), tag("b", call.tool),
+                tag("span.flag", label) if label else None),
             tag("span.muted", tag("b.error", f"✗ {tr('error')} ") if errored else None,
                 _duration(call.duration_ms)),
         ),
         _labelled(tr("Arguments"), call.args),
         _labelled(tr("Result"), call.result),
+        id=anchor,
     )  # fmt: skip
 
 
@@ -143,10 +150,6 @@ def long_text(text: str, inline: int = _INLINE) -> Markup:
 
 def _labelled(label: str, text: str | None) -> Markup | None:
     return tag("div.field.code", tag("span.muted", label), long_text(text)) if text else None
-
-
-def _said(who: str, text: str) -> Markup:
-    return tag("div.field.said", tag("span.muted", who), long_text(text, 700))
 
 
 def _facts(facts: dict[str, str | None]) -> Markup:

@@ -89,7 +89,9 @@ def test_a_filter_goes_into_the_address(store_run, draw):
 
 def test_a_scenario_that_a_skill_lacks_is_not_a_gap(store_run, draw):
     store_run()
-    assert draw("matrix").text.count("n/a") == 3
+    page = draw("matrix")
+    assert re.findall("<th[^>]*>([^<]*)</th>", page.html)[2:] == ["usual", "Its own scenarios"]
+    assert page.html.count('<td class="cell"></td>') == 1 and "○ odd" in page.text
 
 
 def test_five_hundred_skills_with_scenarios_of_their_own_stay_readable(store_run, draw):
@@ -99,7 +101,7 @@ def test_five_hundred_skills_with_scenarios_of_their_own_stay_readable(store_run
     )
     store_run(rows="t,1,passed,s499,,,\n", skill_map="skills:\n" + skills)
     last = draw("matrix?page=99")
-    assert "481–500 of 500" in last.text and "own499" in last.text  # the verified one comes last
+    assert "401–500 of 500" in last.text and "own499" in last.text  # the verified one comes last
     assert len(re.findall("<th[ >]", last.html)) == 4
     graph = draw("graph?around=s0")
     assert "The nearest 30 of 500 are drawn." in graph.text
@@ -108,7 +110,7 @@ def test_five_hundred_skills_with_scenarios_of_their_own_stay_readable(store_run
 def test_the_graph_says_why_a_skill_is_at_risk(store_run, draw):
     store_run()
     page = draw("graph")
-    assert "c · Gamma ✗ failing b Fix t_c." in page.text
+    assert "Gamma (c) ✗ failing Beta (b) Fix t_c." in page.text
     assert "at risk" in page.app.get("graphviz_chart")[0].proto.spec
 
 
@@ -125,6 +127,7 @@ def test_trends_follow_the_label_and_the_map_switch(store_run, draw):
 
     assert basic("") == ([("66.7", "old"), ("50.0", "new")], True)
     clicked = draw("trends?at=new").text
+    assert "50.0% → 50.0%" in draw("trends?at=new&map=today").text
     assert "from the map" in clicked and "Map edits d was added." in clicked
     assert basic("map=today")[0] == [("50.0", "old"), ("50.0", "new")]
     assert basic("label=branch=x") == ([("66.7", "side")], False)
@@ -187,7 +190,7 @@ def test_an_assignment_is_still_there_next_week(store_run, draw):
     draw(app)
     store_run("two")
     text = draw().text
-    assert "search team · ask <email:" in text and "ops@" not in text
+    assert "search team · ask ops@example.com" in text
 
 
 def test_a_new_run_and_a_map_edit_show_without_a_restart(store_run, draw, tmp_path):

@@ -69,7 +69,7 @@ def test_an_assignment_is_still_there_next_week(skillcov, write, trial):
     project = Project()
     project.assign("base", "search team", "ask ann@example.com")
     skillcov("ingest", write("2.jsonl", trial("test_b")))
-    assert "→ search team ask <email:" in skillcov("next").out
+    assert "→ search team ask ann@example.com" in skillcov("next").out
 
 
 def test_project_ranks_gaps_by_gain_or_by_demand(write, trial):

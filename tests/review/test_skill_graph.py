@@ -19,6 +19,15 @@ def test_risk_is_traced_to_the_bottom_of_each_chain(tmp_path):
     project = Project(tmp_path / "map.yaml", tmp_path / "db")
     project.ingest(tmp_path / "run.csv")
     causes = risk_causes(project.report())
-    assert list(causes.items()) == [("broken", ["middle", "top"]), ("later", ["top"])]
+    assert causes == [("broken", ["middle", "top"], []), ("later", ["top"], ["broken"])]
     assert "alone" not in linked_skills(project.skill_map)
     assert neighbourhood(project.skill_map, "middle") == ["middle", "broken", "top"]
+
+
+def test_a_chain_of_unverified_skills_is_named_whole(tmp_path):
+    chain = "skills: [{id: top, depends_on: [mid]}, {id: mid, depends_on: [low]}, {id: low}]"
+    (tmp_path / "map.yaml").write_text(chain)
+    (tmp_path / "run.csv").write_text("test_id,outcome,skills\nt,passed,top\nu,failed,low\n")
+    project = Project(tmp_path / "map.yaml", tmp_path / "db")
+    project.ingest(tmp_path / "run.csv")
+    assert risk_causes(project.report()) == [("low", ["top"], ["mid"]), ("mid", ["top"], ["low"])]

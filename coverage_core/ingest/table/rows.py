@@ -16,7 +16,8 @@ from coverage_core.ingest.table.sheet_rows import SheetRows
 from coverage_core.ingest.table.words import column_names, is_side_note, left_out_headings
 
 
-def containers(source: Source) -> list[TableFile]:
+def containers(source: Source, any_header: bool = False) -> list[TableFile]:
+    """With `any_header`, the fullest of a sheet's first rows is its header, known to us or not."""
     with source.path.open("rb") as file:
         head = file.read(4096)
     if head.startswith(b"PAR1"):
@@ -27,6 +28,8 @@ def containers(source: Source) -> list[TableFile]:
         return [JsonRows.of(source)]
 
     def score(cells: Sequence[str]) -> int:
+        if any_header:
+            return sum(map(bool, cells))
         return len(column_names(cells, source.options.columns))
 
     if is_workbook(source.path):
