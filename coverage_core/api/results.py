@@ -20,6 +20,7 @@ from coverage_core.discovery.candidates import EXAMPLES, Candidate, Discovery, M
 from coverage_core.discovery.decisions import fate_of, summarise
 from coverage_core.records import Call, Trace
 from coverage_core.review.causes import ChangeCause
+from coverage_core.review.chance import Certainty
 from coverage_core.review.conversation import (
     Expectation,
     NumberedCall,
@@ -76,6 +77,7 @@ __all__ = [
     "CallPair",
     "Candidate",
     "Case",
+    "Certainty",
     "ChangeCause",
     "Demand",
     "Diff",

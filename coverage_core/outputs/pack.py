@@ -35,6 +35,7 @@ def review_pack(meeting: Meeting, with_history: bool) -> Pack:
     heading = phrases.heading_parts(report)
     title, lines = " · ".join(heading[:2]), [" · ".join([*heading[2:], phrases.tests_text(report)])]
     lines += phrases.headline(report)
+    lines += [phrases.spending_text(report.tests.spending)] if report.tests.spending else []
     tables = {"figures": own.pop("figures")}
     if diff:
         lines.append(tr("Changes are since {run}.", run=diff.old.name or tr("the baseline")))

@@ -79,11 +79,12 @@ def figure_changes_table(diff: Diff) -> Table:
                 Percent(p, points_text(p))
                 for p in (change.change, change.from_tests, change.from_map)
             ),
+            phrases.noise_text(change.certainty if change.change else None),
         ]
         for figure, change in diff.figures.items()
         if change.old is not None or change.new is not None
     ]
-    return make_table(tr("Figures"), "figure was now change from_tests from_map", rows)
+    return make_table(tr("Figures"), "figure was now change from_tests from_map notes", rows)
 
 
 def changes_table(diff: Diff) -> Table:

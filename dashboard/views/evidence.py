@@ -76,7 +76,10 @@ def _target(view: View, target: TargetReport, targets: dict[str, TargetReport]) 
     family = [skill, *skill.scenarios] if isinstance(skill, SkillReport) and skill.scenarios else []
     assignment = None if target.verified else view.project.assignments().get(target.tag)
     about = [skill.priority, skill.owner] if isinstance(skill, SkillReport) else []
-    strength = [wording.pass_rate_text(target), target.proof and wording.proof_name(target.proof)]
+    strength = [
+        wording.rate_and_interval_text(target),
+        target.proof and wording.proof_name(target.proof),
+    ]
     with st.container(horizontal=True, vertical_alignment="center", border=True, wrap=False):
         markup.show(
             tag("p.lead", badge(target.state), " ", tag("b", named(target)), " ",

@@ -123,7 +123,8 @@ def _row(
 ) -> Markup:
     by_id = {scenario.id: scenario for scenario in skill.scenarios}
     own = [_cell(view, part, part.id) for part in skill.scenarios if part.id not in columns]
-    about = " · ".join(filter(None, [skill.priority, skill.owner, *_strength(skill)]))
+    strength = [wording.pass_rate_text(skill), *wording.proof_notes(skill)]
+    about = " · ".join(filter(None, [skill.priority, skill.owner, *strength]))
     assigned = [
         assignment_line(assignments.get(target.tag), None if target is skill else target.id)
         for target in (skill, *skill.scenarios)
@@ -155,9 +156,7 @@ def _cell(view: View, target: TargetReport, label: str | None = None) -> Markup:
 
 
 def _about(scenario: TargetReport) -> str:
-    notes = "; ".join(filter(None, _strength(scenario)))
+    notes = "; ".join(
+        filter(None, [wording.rate_and_interval_text(scenario), *wording.proof_notes(scenario)])
+    )
     return f"{wording.title(scenario)} ({notes})" if notes else wording.title(scenario)
-
-
-def _strength(target: TargetReport) -> list[str]:
-    return [wording.pass_rate_text(target), *wording.proof_notes(target)]

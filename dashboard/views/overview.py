@@ -66,6 +66,7 @@ def show(view: View) -> None:
             section(tr("Test results")),
             muted(phrases.tests_text(report)),
             reliability(report.tests),
+            muted(phrases.spending_text(spent)) if (spent := report.tests.spending) else None,
         )
     with right:
         _next_tests(view, assignments)
@@ -151,7 +152,8 @@ def _against_the_run_before(view: View) -> Markup | None:
         ("gate", view.run.run_id), lambda: view.project.gate(view.run, before)
     )
     if not stricter.reasons:
-        return None
+        excused = bullets(stricter.excused)
+        return folded(tr("Drops that chance explains"), excused) if excused else None
     warning = tr("With {run} as its baseline, it would fail.", run=before)
     return folded(warning, bullets(stricter.reasons))
 
@@ -192,6 +194,8 @@ def _next_tests(view: View, assignments: dict[str, GapAssignment]) -> None:
         link(tr("by gain"), address.here(by=None) if by_demand else None),
         link(tr("by demand"), None if by_demand else address.here(by="demand")),
     ]
+    if by_demand:
+        view.demand()  # The slow work is done here, with a progress bar.
     ranking = view.meeting.next_tests(by_demand)
     most = min(max(address.number("top") or _LISTED, 1), 50)
     gaps = ranking.distinct(most + 1)
@@ -242,7 +246,12 @@ def _skill_row(
         named(skill, view.evidence(tag=skill.tag)),
         skill.priority,
         badge(skill.state),
-        tag("span", wording.pass_rate_text(skill), style="white-space:nowrap"),
+        tag(
+            "span",
+            wording.pass_rate_text(skill),
+            style="white-space:nowrap",
+            title=wording.interval_text(skill.pass_interval),
+        ),
         tag("span.links", missing),
         ["; ".join(wording.proof_notes(skill)) or wording.remedy(skill), assigned],
     ]

@@ -1,15 +1,21 @@
 """The figures and each skill's state over time."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import partial
 
 import streamlit as st
 from markupsafe import Markup
 
-from coverage_core.api.display import figure_change_text, render_table, trend_table, wording
-from coverage_core.api.results import FIGURES, Point, last_of_each_week, state_histories
+from coverage_core.api.display import (
+    figure_change_text,
+    phrases,
+    render_table,
+    trend_table,
+    wording,
+)
+from coverage_core.api.results import FIGURES, Certainty, Point, last_of_each_week, state_histories
 from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
@@ -40,7 +46,7 @@ def show(view: View) -> None:
         markup.show(muted(tr("No complete run has this label.")))
         return
     times = [p.week if weekly else view.clock(p.run.time) for p in points]
-    _chart(view, points, times)
+    _chart(points, times, view.project.certainties(points) if as_measured else {})
     _clicked_point(view, points, not as_measured)
     markup.show(_histories(view, points[-_RECENT:], [f"{time:%m-%d}" for time in times[-_RECENT:]]))
 
@@ -65,15 +71,20 @@ def _choices(view: View) -> tuple[dict[str, str] | None, bool, bool, int | None]
     return labels, per == "week", under == "then", None if span == "all" else _RECENT
 
 
-def _chart(view: View, points: Sequence[Point], times: Sequence[date]) -> None:
-    series, texts = [], list(map(_hover, points))
+def _chart(
+    points: Sequence[Point], times: Sequence[date], sure: Mapping[str, Mapping[str, Certainty]]
+) -> None:
+    """`sure` says, by run and figure, whether the step to that run is more than noise."""
+    steps = [sure.get(point.run.name, {}) for point in points]
+    series, texts = [], list(map(_hover, points, steps))
     for number, figure in enumerate(FIGURES):
         name, values = (
             wording.figure_name(figure),
             [getattr(p.summary.coverage, figure) for p in points],
         )
         if any(value is not None for value in values):
-            series.append(charts.line(name, times, values, texts, number))
+            noisy = [step.get(figure) == "noise" for step in steps]
+            series.append(charts.line(name, times, values, texts, number, noisy))
     chart = charts.percent_chart(series, times, 300)
     rule = {"color": charts.PALETTE[-1], "width": 1, "dash": "dot"}
     if threshold := points[-1].summary.thresholds["basic"]:
@@ -91,10 +102,15 @@ def _chart(view: View, points: Sequence[Point], times: Sequence[date]) -> None:
             type="line", x0=time, x1=time, y0=0, y1=1, yref="paper", line=rule, label=label
         )
     charts.draw(chart, "trend", lambda index: address.change(at=points[index].run.name))
+    if any(step.get(figure) == "noise" for step in steps for figure in FIGURES):
+        markup.show(muted(tr("A hollow point changed only by what could be noise.")))
 
 
-def _hover(point: Point) -> str:
-    figures = [f"{wording.figure_name(f)} {text}" for f, text in point.summary.texts().items()]
+def _hover(point: Point, sure: Mapping[str, Certainty]) -> str:
+    figures = [
+        f"{wording.figure_name(figure)} {text} {phrases.noise_text(sure.get(figure))}".rstrip()
+        for figure, text in point.summary.texts().items()
+    ]
     return "\n".join([point.run.name, *figures])
 
 

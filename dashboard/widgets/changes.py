@@ -53,6 +53,8 @@ def change_cards(view: View, diff: Diff, most: int, today: bool) -> list[Markup]
             "Not shown: {lost} more lost, {gained} more gained", lost=more_lost, gained=more_gained
         )
         cards.append(tag("a.item.rest", rest, href=comparison(diff, today)))
+    slides = [slide for slide in diff.slides if slide.certainty]
+    cards += [tag("div.item", tag("b", s.tag), muted(wording.shift_text(s))) for s in slides]
     if diff.map_edits:
         edits = sorted(diff.map_edits, key=lambda edit: not edit.loosens)
         cards.append(tag("div.item", tag("b", tr("Map edits")), edit_list(edits, _CAUSES)))
@@ -103,6 +105,9 @@ def change_card(view: View, diff: Diff, group: Sequence[TargetChange], today: bo
         tag("div.line", tag("b", named(change, href(change))), tag("span.states", old, " → ", new)),
         [_cause(diff, cause, today) for cause in causes[:_CAUSES]],
         muted(tr("and {count} more", count=more)) if more > 0 else None,
+        muted(wording.shift_text(change.shift))
+        if change.shift and change.shift.certainty
+        else None,
         tag("p.links.muted", tr("With its scenarios:"), also) if also else None,
     )
 

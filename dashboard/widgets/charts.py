@@ -44,12 +44,14 @@ def line(
     values: Sequence[Fraction | None],
     texts: Sequence[str],
     number: int = 0,
+    hollow: Sequence[bool] = (),
 ) -> go.Scatter:
+    symbols = [_SYMBOLS[number] + "-open" * each for each in hollow] or _SYMBOLS[number]
     return go.Scatter(
         **_series(name, times, values, texts),
         mode="lines+markers",
         line={"color": PALETTE[number], "width": 2.5},
-        marker={"size": 8 if len(times) <= 40 else 4, "symbol": _SYMBOLS[number]},
+        marker={"size": 8 if len(times) <= 40 else 4, "symbol": symbols},
         cliponaxis=False,
     )
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 import streamlit as st
 from markupsafe import Markup
 
-from coverage_core.api.display import Percent, points_text, state_label
+from coverage_core.api.display import Percent, phrases, points_text, state_label
 from coverage_core.api.results import FigureChange, SkillReport, TestTotals, shown_ks, state_counts
 from coverage_core.language import tr
 from dashboard.widgets.markup import colour_of, tag
@@ -18,11 +18,13 @@ def figure_card(name: str, value: str, detail: str, change: FigureChange | None 
     points = change.change if change else None
     if change and change.from_map:
         detail += " · " + tr("{points} from the map", points=points_text(change.from_map))
+    noise = phrases.noise_text(change.certainty) if change and points else ""
+    detail = f"{noise} · {detail}" if noise else detail  # first, since a long line is cut
     st.metric(
         name,
         value,
         None if points is None else points_text(points),
-        "normal" if points else "off",
+        "normal" if points and not noise else "off",
         delta_arrow="auto" if points else "off",
         delta_description=detail,
         border=True,
