@@ -6,6 +6,7 @@ database. `results` and `display` gather what the dashboard needs to draw their 
 
 from coverage_core.api.base import Progress
 from coverage_core.api.collecting import Collecting
+from coverage_core.api.decisions import DecisionKeeping, DecisionKind
 from coverage_core.api.maps import MapKeeping, NewMap
 from coverage_core.api.reviews import Reviewing
 from coverage_core.api.sharing import Sharing
@@ -18,6 +19,7 @@ from coverage_core.store.runs import PRODUCTION, Run, SourceFile
 
 __all__ = [
     "PRODUCTION",
+    "DecisionKind",
     "Destination",
     "Ingested",
     "NewMap",
@@ -32,6 +34,7 @@ __all__ = [
 
 class Project(
     Collecting,
+    DecisionKeeping,
     MapKeeping,
     Reviewing,
     Sharing,

@@ -25,7 +25,7 @@ def dashboard(
         bool, Option("--read-only", help="Viewers can change nothing. For a shared instance.")
     ] = False,
     address: Annotated[
-        str, Option(metavar="HOST", help="Where to listen. Any other needs --read-only.")
+        str, Option(metavar="HOST", help="Where to listen. Any other needs sign-in or --read-only.")
     ] = "localhost",
     map_path: options.MapPath = None,
     db: options.DbPath = None,
@@ -43,12 +43,9 @@ def serve(
     address: str = "localhost",
 ) -> None:
     """Run the dashboard in this process, until it is interrupted."""
-    launcher = settings.bundled("dashboard") / "launcher.py"
+    launcher = runpy.run_path(str(settings.bundled("dashboard") / "launcher.py"))
     shared = address not in _THIS_MACHINE
-    if shared and not read_only:
-        raise SkillcovError(
-            tr("The dashboard has no login, so --address {host} needs --read-only.", host=address)
-        )
+    launcher["check_sharing"](address, shared, read_only)
     port = _free_port(address, port)
     if map_path:
         os.environ["SKILLCOV_MAP"] = str(map_path)
@@ -56,7 +53,7 @@ def serve(
     os.environ["SKILLCOV_LANG"] = current_language()
     if read_only:
         os.environ["SKILLCOV_READ_ONLY"] = "1"
-    runpy.run_path(str(launcher))["launch"](address, port, shared)
+    launcher["launch"](address, port, shared)
 
 
 def _free_port(address: str, wanted: int | None) -> int:

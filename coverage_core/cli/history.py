@@ -76,7 +76,7 @@ def pull(
         pulls = project.pull(place, since=since, sample=sample, progress=progress)
         project.refresh_traffic(progress)
     for pulled in pulls:
-        if pulled.runs or pulled.ingests or not pulled.problem:
+        if pulled.has_news or not pulled.problem:
             say(pull_line(pulled))
         for line in pull_warnings(pulled):
             warn(line)

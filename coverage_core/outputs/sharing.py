@@ -29,7 +29,7 @@ def pull_line(pulled: Pulled) -> str:
             count=len(pulled.runs),
             runs=some([run.name for run in reversed(pulled.runs)]),
         )
-    if any(ingest.added.anything for ingest in pulled.ingests):
+    if pulled.has_news:
         added = tr(
             "Added to production from {place}: {traces:,} traces, {calls:,} tool calls.",
             place=pulled.name,

@@ -36,6 +36,10 @@ class Pulled:
     share: float = 1.0  # of a service's traces, where only a sample was kept
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def has_news(self) -> bool:
+        return bool(self.runs) or any(ingest.added.anything for ingest in self.ingests)
+
 
 class Freshness(Struct, frozen=True):
     """When a history or a source was last pulled to its end, and why a later pull failed."""
