@@ -20,7 +20,7 @@ def always(fault, first=1):
 
 
 def weights():
-    return dict(Project().query("SELECT query, weight FROM stored_traces")[1])
+    return dict(Project().query("SELECT query, weight FROM stored_traces WHERE run_id = 0")[1])
 
 
 @pytest.mark.parametrize("has_v2", [True, False])
