@@ -11,8 +11,9 @@ from coverage_core.errors import SkillcovError
 from coverage_core.language import LANGUAGES, set_language, tr
 from dashboard import address
 from dashboard.view import View
-from dashboard.widgets import controls
+from dashboard.widgets import controls, freshness
 from dashboard.widgets.markup import link, notice, show, tag
+from dashboard.widgets.sign_in import sign_in_page, signed_in_line
 
 _HERE = Path(__file__).parent
 _WITHOUT_A_RUN = ("data", "demand", "candidates")
@@ -38,10 +39,15 @@ def pages() -> dict[str, tuple[str, str]]:
 
 def draw() -> None:
     set_language(address.language())
-    st.set_page_config(layout="wide", initial_sidebar_state=232, page_icon=_HERE / "icon.svg")
-    st.logo(str(_HERE / "logo.svg"))
     st.html(_HERE / "style.css")
     view = View()
+    if view.visitor.refusal:
+        door = partial(sign_in_page, view.visitor)  # at every address, so that none is "not found"
+        doors = [st.Page(door, url_path=name, title="skillcov") for name in pages()]
+        st.navigation(doors, position="hidden").run()
+        return
+    st.set_page_config(layout="wide", initial_sidebar_state=232, page_icon=_HERE / "icon.svg")
+    st.logo(str(_HERE / "logo.svg"))
     menu = [
         st.Page(
             partial(_page, name, view),
@@ -57,6 +63,8 @@ def draw() -> None:
     with st.sidebar:
         _menu(view, menu)
         controls.switch(tr("Language"), "lang", LANGUAGES, default=address.default_language())
+        freshness.freshness_line(view)
+        signed_in_line(view.visitor)
         if view.read_only:
             st.caption(tr("Read-only: nothing can be changed here."))
         script = (_HERE / "links.js").read_text(encoding="utf-8")
@@ -83,6 +91,7 @@ def _menu(view: View, menu: list[st.Page]) -> None:
 
 def _page(name: str, view: View) -> None:
     try:
+        freshness.refresh_if_asked(view)
         if name not in _WITHOUT_A_RUN and not view.runs:
             of_traffic = name == "metrics" or (name == "evidence" and address.get("production"))
             name = name if of_traffic and view.production_files else "welcome"

@@ -9,11 +9,12 @@ from typing import TypeVar
 
 import streamlit as st
 
-from coverage_core.api import Project, Run, SourceFile
+from coverage_core.api import DecisionKind, Project, Run, SourceFile
 from coverage_core.api.results import Demand, Diff, Meeting, Report, pick_run, runs_before
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from dashboard import address
+from dashboard.access import visitor_with
 from dashboard.widgets.progress import work_progress
 
 Value = TypeVar("Value")
@@ -23,10 +24,14 @@ class View:
     """Made anew for each click. It holds no connection, so an ingest never waits for a viewer."""
 
     def __init__(self) -> None:
-        self.read_only = os.environ.get("SKILLCOV_READ_ONLY", "").lower() not in ("", "0", "false")
+        self.visitor = visitor_with(st.user)
+        for_all = os.environ.get("SKILLCOV_READ_ONLY", "").lower() not in ("", "0", "false")
+        self.read_only = for_all or not self.visitor.may_edit
 
     @cached_property
     def project(self) -> Project:
+        if self.visitor.refusal:  # callbacks run before the frame has turned anyone away
+            raise SkillcovError(self.visitor.refusal)
         named = Project()
         return _shared(Path.cwd(), (named.map_path, named.db_path), self.read_only)
 
@@ -79,6 +84,10 @@ class View:
         """Compare two runs, each under its own map or both under that of `today`."""
         compare = self.project.changes_under_current_map if today else self.project.diff
         return self.remembered(("diff", old.run_id, new.run_id, today), lambda: compare(old, new))
+
+    def record(self, kind: DecisionKind, subject: str) -> None:
+        """Note who has just changed something, if they are signed in."""
+        self.project.record_decision(self.visitor.email, kind, subject)
 
     def remembered(self, what: tuple[object, ...], compute: Callable[[], Value]) -> Value:
         """Compute a value once for all viewers, until the map or the database changes."""

@@ -10,16 +10,17 @@ from coverage_core.api.base import ProjectBase
 from coverage_core.store.notes import read_notes, write_note
 
 DecisionKind = Literal[
-    "assign", "unassign", "accept", "merge", "dismiss", "restore", "map", "upload", "rename", "delete"
+    "assign", "unassign", "accept", "merge", "dismiss", "restore",
+    "map", "upload", "rename", "delete",
 ]  # fmt: skip
 _DECISIONS = "decisions"
 
 
 class Decision(Struct, frozen=True):
-    """Something that a person changed."""
+    """Something that a person changed. These are the team's own words, so they are not masked."""
 
     time: datetime
-    by: str  # their e-mail address, which is kept unmasked
+    by: str  # their e-mail address
     kind: DecisionKind
     subject: str  # the gap, candidate, file or run
 
@@ -30,7 +31,7 @@ class DecisionKeeping(ProjectBase):
     def record_decision(self, by: str, kind: DecisionKind, subject: str) -> None:
         """Note that someone has just decided something. Without a name, nothing is noted."""
         if by:
-            decision = Decision(datetime.now(UTC), by, kind, self.masker.text(subject))
+            decision = Decision(datetime.now(UTC), by, kind, subject)
             write_note(self.store, _DECISIONS, os.urandom(8).hex(), decision)
 
     def decisions(self) -> list[Decision]:

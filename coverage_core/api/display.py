@@ -21,6 +21,7 @@ from coverage_core.outputs.review_tables import (
     traffic_table,
     trend_table,
 )
+from coverage_core.outputs.sharing import pull_line, pull_warnings
 from coverage_core.outputs.table import Percent, StateCell, Table, text_of
 from coverage_core.outputs.wording import (
     COLOURS,
@@ -58,6 +59,8 @@ __all__ = [
     "percent_text",
     "phrases",
     "points_text",
+    "pull_line",
+    "pull_warnings",
     "render_demand",
     "render_diff",
     "render_report",

@@ -1,6 +1,7 @@
 """The methods of `Project` that draft, check and replace the map."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -103,6 +104,23 @@ class MapKeeping(ProjectBase):
             else:  # read as if it lay beside the map, where its contract files are
                 skill_map = build_map(parse_yaml(read_text(path), str(home.with_name(path.name))))
             return NewMap(skill_map, path.read_bytes(), current)
+
+    def require_same_sources(self, new: NewMap) -> None:
+        """Refuse a map that names other places to pull from.
+
+        They may be any files of this machine, such as the secret that signs everybody in.
+        """
+        old = None
+        with suppress(SkillcovError):  # a broken map names no places
+            old = self.optional_map
+        known = {old.history, *map(repr, old.sources)} if old else set()
+        if {new.map.history, *map(repr, new.map.sources)} - known - {None}:
+            raise SkillcovError(
+                tr(
+                    "This map changes `history` or `sources`. On a shared dashboard, those are "
+                    "changed only in the file on the server."
+                )
+            )
 
     def replace_map(self, new: NewMap) -> Path | None:
         """Put a checked map in place, and return where the earlier one is kept."""

@@ -59,6 +59,7 @@ from coverage_core.review.matrix import (
 from coverage_core.review.meeting import GapAssignment, Meeting
 from coverage_core.review.next_tests import Gap, NextTests
 from coverage_core.review.skill_graph import RiskCause, linked_skills, neighbourhood, risk_causes
+from coverage_core.sharing.pulling import Freshness, Pulled
 from coverage_core.skillmap.model import Skill
 from coverage_core.store.runs import pick_run
 from coverage_core.tasks.misses import nearest_call, nearest_miss
@@ -85,6 +86,7 @@ __all__ = [
     "Discovery",
     "Expectation",
     "FigureChange",
+    "Freshness",
     "Gap",
     "GapAssignment",
     "MapEdit",
@@ -96,6 +98,7 @@ __all__ = [
     "NumberedCall",
     "Period",
     "Point",
+    "Pulled",
     "Report",
     "RiskCause",
     "Role",

@@ -43,10 +43,10 @@ class Reviewing(MeasuringDemand):
         """Return who closes each gap, by its tag. An assignment lasts from run to run."""
         return convert(read_notes(self.store, _ASSIGNMENTS), dict[str, GapAssignment])
 
-    def assign(self, tag: str, assignee: str = "", note: str = "") -> None:
+    def assign(self, tag: str, assignee: str = "", note: str = "", *, by: str = "") -> None:
         """Give a gap to someone. With neither a name nor a note, take its assignment away.
 
         The note is the team's own words and not a log, so it is not masked.
         """
-        assignment = GapAssignment(assignee.strip(), note.strip())
+        assignment = GapAssignment(assignee.strip(), note.strip(), by)
         write_note(self.store, _ASSIGNMENTS, tag, assignment if assignee or note else None)

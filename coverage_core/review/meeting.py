@@ -24,6 +24,7 @@ class GapAssignment(Struct, frozen=True):
 
     assignee: str = ""
     note: str = ""
+    by: str = ""  # who made the assignment, where people sign in
 
 
 class MeetingSource(Protocol):

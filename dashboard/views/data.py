@@ -14,6 +14,8 @@ from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables, uploading
+from dashboard.widgets.decision_log import show_decisions
+from dashboard.widgets.freshness import show_freshness
 from dashboard.widgets.markup import bullets, folded, muted, notice, section, tag
 from dashboard.widgets.run_keeping import show_run_keeping
 
@@ -25,7 +27,9 @@ def show(view: View) -> None:
     if not view.read_only:
         uploading.show_uploads(view)
     try:
+        show_freshness(view)
         _stored(view)
+        show_decisions(view)
     except SkillcovError as error:  # a new map or a further shard, uploaded above, may mend it
         markup.show(notice("bad", str(error)))
 

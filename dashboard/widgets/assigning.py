@@ -30,7 +30,8 @@ def assignment_line(assignment: GapAssignment | None, gap: str | None = None) ->
         return None
     who = tag("b", assignment.assignee) if assignment.assignee else None
     between = " · " if who and assignment.note else None
-    return tag("p.assigned", f"{gap}: " if gap else None, who, between, assignment.note)
+    by = assignment.by and tag("span.muted", " · ", tr("assigned by {email}", email=assignment.by))
+    return tag("p.assigned", f"{gap}: " if gap else None, who, between, assignment.note, by)
 
 
 def assign_button(view: View, gap: str, assignment: GapAssignment | None) -> None:
@@ -87,7 +88,11 @@ def _saved(view: View, typed: _Typed, stored: GapAssignment) -> list[Markup | No
         theirs = stored if stored.assignee or stored.note else GapAssignment(tr("nobody"))
         return [tag("b", first), assignment_line(theirs)]
     try:
-        view.project.assign(typed.gap, typed.assignee, typed.note)
+        view.project.assign(typed.gap, typed.assignee, typed.note, by=view.visitor.email)
+        if typed.assignee or typed.note:
+            view.record("assign", f"{typed.gap} → {typed.assignee or typed.note}")
+        else:
+            view.record("unassign", typed.gap)
     except SkillcovError as error:
         return [tag("b", str(error))]
     return None

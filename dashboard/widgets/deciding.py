@@ -9,7 +9,6 @@ from functools import partial
 
 import streamlit as st
 
-from coverage_core.api import Project
 from coverage_core.api.results import Candidate, Mode, summarise
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
@@ -34,8 +33,9 @@ def decision_buttons(view: View, candidate: Candidate, mode: Mode | None) -> Non
 def restore_button(view: View, key: str) -> None:
     """Draw the button that undoes a dismissal."""
 
-    def restore(project: Project) -> _Outcome:
-        project.restore_candidate(key)
+    def restore(view: View) -> _Outcome:
+        view.project.restore_candidate(key)
+        view.record("restore", key)
         return tr("“{id}” may be suggested again.", id=key), None
 
     if not view.read_only:
@@ -48,7 +48,7 @@ def carry_out_decision(view: View) -> None:
     if action is None or view.read_only:
         return
     try:
-        st.session_state[_LAST] = "good", *action(view.project), None
+        st.session_state[_LAST] = "good", *action(view), None
     except (SkillcovError, OSError) as error:
         st.session_state[_LAST] = "warn", str(error), None, typed
     else:
@@ -100,7 +100,7 @@ def _merge_form(view: View, candidate: Candidate, decide: Callable[..., None]) -
 
 
 def _accept(
-    project: Project,
+    view: View,
     candidate: Candidate,
     skill_id: str,
     name: str,
@@ -108,20 +108,23 @@ def _accept(
     tools: list[str] | None,
 ) -> _Outcome:
     skill_id = skill_id.strip() or candidate.id
-    row = project.accept_candidate(candidate, skill_id, name.strip(), priority, tools or ())
+    row = view.project.accept_candidate(candidate, skill_id, name.strip(), priority, tools or ())
+    view.record("accept", skill_id)
     if tools:
         return tr("Added the skill “{id}”.", id=skill_id), row
     return tr("Added the skill “{id}”. It is untested.", id=skill_id), row
 
 
-def _merge(project: Project, candidate: Candidate, into: str, as_scenario: bool) -> _Outcome:
-    row = project.merge_candidate(candidate, into, candidate.id if as_scenario else None)
-    title = next((skill.title for skill in project.skill_map.skills if skill.id == into), into)
+def _merge(view: View, candidate: Candidate, into: str, as_scenario: bool) -> _Outcome:
+    row = view.project.merge_candidate(candidate, into, candidate.id if as_scenario else None)
+    view.record("merge", f"{candidate.name} → {into}")
+    title = next((skill.title for skill in view.project.skill_map.skills if skill.id == into), into)
     return tr("Merged into “{name}”.", name=title), row
 
 
-def _dismiss(project: Project, candidate: Candidate) -> _Outcome:
-    project.dismiss_candidate(candidate)
+def _dismiss(view: View, candidate: Candidate) -> _Outcome:
+    view.project.dismiss_candidate(candidate)
+    view.record("dismiss", candidate.name)
     return tr("Dismissed “{name}”.", name=candidate.name), None
 
 
@@ -130,8 +133,8 @@ def _decide(
 ) -> None:
     values = [st.session_state.get(field) for field in fields]
 
-    def if_still_open(project: Project) -> _Outcome:
-        if all(c.id != candidate.id for c in summarise(project.sorting(mode)).candidates):
+    def if_still_open(view: View) -> _Outcome:
+        if all(c.id != candidate.id for c in summarise(view.project.sorting(mode)).candidates):
             raise SkillcovError(
                 tr(
                     "Nothing was changed: “{name}” is no longer a candidate. A colleague has "
@@ -139,11 +142,11 @@ def _decide(
                     name=candidate.name,
                 )
             )
-        return action(project, candidate, *values)
+        return action(view, candidate, *values)
 
     parts = (", ".join(value) if isinstance(value, list) else value for value in values)
     _note(if_still_open, " · ".join(part for part in parts if part and isinstance(part, str)))
 
 
-def _note(action: Callable[[Project], _Outcome], typed: str) -> None:
+def _note(action: Callable[[View], _Outcome], typed: str) -> None:
     st.session_state[_PENDING] = action, typed

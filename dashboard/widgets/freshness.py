@@ -7,7 +7,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from coverage_core.api.display import pull_line, pull_warnings
-from coverage_core.api.results import Freshness
+from coverage_core.api.results import Freshness, Pulled
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from dashboard import address
@@ -16,14 +16,14 @@ from dashboard.widgets import tables
 from dashboard.widgets.markup import link, muted, notice, section, show, tag
 from dashboard.widgets.progress import work_progress
 
-_OUTCOME = "last refresh"
+_REFRESH, _OUTCOME = "refresh", "last refresh"
 _STALE = timedelta(days=2)  # a nightly pull has then been missed
 
 
-def freshness_line(view: View) -> bool:
-    """Sum up the sources in the sidebar, by the worst of them. Say if Refresh was clicked."""
+def freshness_line(view: View) -> None:
+    """Sum up the sources in the sidebar, by the worst of them, and offer Refresh."""
     if not (places := _places(view)):
-        return False
+        return
     times = [place.time for place in places if place.time]
     if any(place.problem for place in places):
         text = "⚠ " + tr("The last pull failed")
@@ -32,29 +32,28 @@ def freshness_line(view: View) -> bool:
     else:
         text = "⚠ " * _is_stale(min(times)) + tr("Pulled {when}", when=_age(min(times)))
     show(muted(link(text, address.to("data"))))
-    return not view.read_only and st.button(tr("Refresh"), icon=":material/sync:", width="stretch")
+    if not view.read_only:
+        st.button(tr("Refresh"), _REFRESH, icon=":material/sync:", width="stretch")
 
 
-def refresh(view: View) -> None:
-    """Pull all that the map names, and draw the page afresh."""
-    with st.spinner(tr("Pulling…")), work_progress() as progress:
-        pulls = view.project.pull(progress=progress)
-        st.session_state[_OUTCOME] = [
-            notice(
-                "bad" if pulled.problem else "good",
-                tag("p", pull_line(pulled) if pulled.has_news or not pulled.problem else pulled.name),
-                [tag("p", line) for line in pull_warnings(pulled)],
-            )
-            for pulled in pulls
-        ]
-        view.project.refresh_traffic(progress)
-    st.rerun()
+def refresh_if_asked(view: View) -> None:
+    """After a click on Refresh, pull all that the map names, and then say once what came of it."""
+    with st.container():  # It is always there, so that what follows keeps its place.
+        if st.session_state.get(_REFRESH):
+            with st.spinner(tr("Pulling") + "…"), work_progress() as progress:
+                # A label is Markdown, so the names of files and sources stay out of it.
+                pulls = view.project.pull(progress=lambda _, *done: progress(tr("Pulling"), *done))
+                view.project.refresh_traffic(progress)
+            st.session_state[_OUTCOME] = list(map(_outcome, pulls))
+            st.rerun()
+        if notices := st.session_state.pop(_OUTCOME, None):
+            show(notices)
 
 
-def refresh_outcome() -> None:
-    """Say once what the last refresh brought."""
-    if notices := st.session_state.pop(_OUTCOME, None):
-        show(notices)
+def _outcome(pulled: Pulled) -> Markup:
+    headline = pull_line(pulled) if pulled.has_news or not pulled.problem else tag("b", pulled.name)
+    lines = [tag("p", line) for line in (headline, *pull_warnings(pulled))]
+    return notice("bad" if pulled.problem else "good", lines)
 
 
 def show_freshness(view: View) -> None:

@@ -39,10 +39,12 @@ def _rename_or_delete(view: View, name: str) -> str | None:
         new_name = st.text_input(tr("New name"), key=f"new name {name}").strip()
         if st.button(tr("Rename")):
             view.project.rename_run(name, new_name)
+            view.record("rename", f"{name} → {new_name}")
             return tr("The run {run} is now named {name}.", run=name, name=new_name)
         with st.popover(tr("Delete")):
             markup.show(muted(tr("Delete {run} and its traces? This cannot be undone.", run=name)))
             if st.button(tr("Delete for good"), type="primary"):
                 view.project.delete_run(name)
+                view.record("delete", name)
                 return tr("The run {run} was deleted.", run=name)
     return None

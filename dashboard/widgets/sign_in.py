@@ -10,7 +10,6 @@ from dashboard.widgets.markup import muted, show, tag
 
 def sign_in_page(visitor: Visitor) -> None:
     """Say why there is no page, and offer each provider. It shows nothing of the project."""
-    st.set_page_config(page_title="skillcov")
     try:
         names = providers()
     except SkillcovError:  # the refusal says so

@@ -173,6 +173,7 @@ def _store(view: View, plan: Sequence[tuple[list[Upload], Destination]], skip_ba
             not_stored = tr("Not stored: {files}.", files=", ".join(u.name for u in uploads))
             outcomes.append(notice("bad", not_stored, "\n", without_options(str(error))))
             continue
+        view.record("upload", ", ".join(upload.name for upload in uploads))
         lines = [tag("p", without_options(line)) for line in outcome_lines(stored)]
         href = address.to(address.HOME, run=stored.run.name) if stored.run else address.to("demand")
         outcomes.append(notice("good", lines, link(tr("Have a look"), href)))
@@ -190,7 +191,10 @@ def _map(view: View, box: _Box, round_: int) -> None:
     markup.show(notice("info", valid, _edits(view, new)))
 
     def use() -> Markup:
+        if view.visitor.email:
+            view.project.require_same_sources(new)
         kept = view.project.replace_map(new)
+        view.record("map", view.project.map_path.name)
         wrote = tag("p", tr("Wrote {file}", file=view.project.map_path))
         earlier = tr("The earlier map is kept as {file}.", file=kept) if kept else None
         return notice("good", wrote, earlier)

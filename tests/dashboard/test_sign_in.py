@@ -75,9 +75,10 @@ def secrets(tmp_path, monkeypatch):
 
     def write(text):
         (file := tmp_path / "secrets.toml").write_text(text)
-        monkeypatch.setattr(st, "secrets", fresh := type(st.secrets)())
-        monkeypatch.setattr(fresh, "_parse_file_path", lambda _: fresh._parse_toml_file(str(file)))
-        monkeypatch.setattr(fresh, "_file_watchers_installed", True)
+        kind = type(st.secrets)
+        monkeypatch.setattr(st, "secrets", kind())
+        monkeypatch.setattr(kind, "_parse_file_path", lambda s, _: s._parse_toml_file(str(file)))
+        monkeypatch.setattr(kind, "_maybe_install_file_watchers", lambda _: None)
 
     return write
 
@@ -93,6 +94,7 @@ def secrets(tmp_path, monkeypatch):
         (UNUSED_AUTH + LIST.replace("@Example.com", "*"), "neither an address nor a domain"),
         (UNUSED_AUTH + LIST.replace("]\ne", "\ne"), "Error parsing secrets file"),
     ],
+    ids=["no list", "no auth", "no client", "empty", "misspelt", "star", "broken"],
 )
 @pytest.mark.parametrize("options", [[], ["--read-only"]])
 def test_half_a_set_up_serves_nobody(skillcov, secrets, monkeypatch, text, message, options):
@@ -108,7 +110,10 @@ def test_a_whole_set_up_needs_no_read_only(skillcov, secrets, monkeypatch):
 
     secrets(UNUSED_AUTH + LIST)
     monkeypatch.setattr(socket, "create_server", refuse)
-    assert "Cannot listen on shared.invalid" in skillcov("dashboard", "--address", "shared.invalid").err
+    assert (
+        "Cannot listen on shared.invalid"
+        in skillcov("dashboard", "--address", "shared.invalid").err
+    )
 
 
 def test_no_page_is_drawn_where_downloads_are_unguarded_or_the_list_is_gone(
@@ -118,7 +123,7 @@ def test_no_page_is_drawn_where_downloads_are_unguarded_or_the_list_is_gone(
     secrets(UNUSED_AUTH + LIST)
     assert draw().text.startswith("skillcov Sign-in is not ready.")
     monkeypatch.setenv(access.GUARDED, "1")
-    assert "Overview" in draw().text
+    assert "Travel assistant" in draw().text
     secrets("")
     assert draw().text.startswith("skillcov Sign-in is not ready.")
 
@@ -193,14 +198,16 @@ def test_a_team_in_a_browser(demo_folder, tmp_path, serve, browser, settle, monk
 
     with provider(timedelta(hours=1)) as usual, provider(timedelta(seconds=1)) as brief:
         auth = AUTH.format(provider=f"http://localhost:{usual.server_port}")
-        keys = AUTH[AUTH.index("client_id") :].format(provider=f"http://localhost:{brief.server_port}")
+        keys = AUTH[AUTH.index("client_id") :].format(
+            provider=f"http://localhost:{brief.server_port}"
+        )
         file.write_text(f"{auth}[auth.brief]\n{keys}{LIST}")
         with serve(tmp_path) as (url, _):
             editor = sign_in("editor")
             editor.get_by_role("button", name="Assign").first.click()
             editor.get_by_label("Assignee").fill("QA")
             editor.get_by_role("button", name="Save").click()
-            expect(editor.get_by_text("assigned by kim@example.com")).to_be_visible()
+            expect(editor.get_by_text("assigned by kim@example.com").first).to_be_visible()
             assert [each.by for each in project.assignments().values()] == ["kim@example.com"]
             assert [(d.by, d.kind) for d in project.decisions()] == [("kim@example.com", "assign")]
             settle(editor)
@@ -212,7 +219,7 @@ def test_a_team_in_a_browser(demo_folder, tmp_path, serve, browser, settle, monk
             assert httpx.get(link, trust_env=False).status_code == 403
 
             viewer = sign_in("viewer")
-            expect(viewer.get_by_text("assigned by kim@example.com")).to_be_visible()
+            expect(viewer.get_by_text("assigned by kim@example.com").first).to_be_visible()
             settle(viewer)
             expect(viewer.get_by_role("button", name="Assign")).to_have_count(0)
             assert (status(viewer, link), status(viewer, upload, "PUT")) == (200, 403)
@@ -224,7 +231,9 @@ def test_a_team_in_a_browser(demo_folder, tmp_path, serve, browser, settle, monk
                 ("editor", "Sign in with brief", "Your sign-in has expired"),
             ):
                 page = sign_in(name, button)
-                expect(page.get_by_text(message).or_(page.get_by_text("Sign out")).first).to_be_visible()
+                expect(
+                    page.get_by_text(message).or_(page.get_by_text("Sign out")).first
+                ).to_be_visible()
                 time.sleep(1)
                 page.goto(f"{url}/data")
                 expect(page.get_by_text(message)).to_be_visible()
