@@ -43,7 +43,7 @@ class Sighting:
     def finish(self, result: object, failed: bool = False) -> None:
         """Note what the tool answered. A failure that was noted before stands."""
         self.keep(result)
-        self.call.result = as_text(result)
+        self.call.result = None if result is stand_ins.STREAM else as_text(result)
         self.call.status = call_status("error" if failed or self.failed else "ok", self.call.result)
 
 

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, aclosing, contextmanag
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
-from coverage_core.capture.stand_ins import replaceable
+from coverage_core.capture.stand_ins import STREAM, replaceable
 from coverage_core.capture.tool_arguments import model_arguments
 
 if TYPE_CHECKING:
@@ -153,7 +153,7 @@ def _coroutine(tool: Callable[..., Any], watch: Watch) -> Callable[..., Any]:
 def _generator(tool: Callable[..., Any], watch: Watch) -> Callable[..., Any]:
     def recorded(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         with watch(args, kwargs) as finish:
-            finish(None)  # a stream that is not read to its end has not failed
+            finish(STREAM)  # a stream that is not read to its end has not failed
             return (yield from tool(*args, **kwargs))
 
     return recorded
@@ -162,7 +162,7 @@ def _generator(tool: Callable[..., Any], watch: Watch) -> Callable[..., Any]:
 def _async_generator(tool: Callable[..., Any], watch: Watch) -> Callable[..., Any]:
     async def recorded(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         with watch(args, kwargs) as finish, suppress(StopAsyncIteration):
-            finish(None)
+            finish(STREAM)
             async with aclosing(tool(*args, **kwargs)) as stream:
                 item = await anext(stream)
                 while True:  # `yield from`, which async generators lack

@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from coverage_core.records import Call
 
 REAL: Any = object()  # a stand-in's way to say "call the tool itself"
+STREAM: Any = object()  # stands for the result of a generator, which is not kept
 StandIn = Callable[[str, dict[str, Any]], Any]  # given the tool's name and arguments
 
 # For the whole process, because agents call tools from thread pools. True marks a late one.
 _stand_ins: list[tuple[StandIn, bool]] = []
-streaming: set[str] = set()  # the decorated tools that are generators
 
 
 class Overseer(Protocol):
@@ -90,8 +90,6 @@ def late_answer_for(name: str, args: dict[str, Any]) -> Any:
 
 def replaceable(tool: Callable[..., Any], name: str) -> Callable[..., Any]:
     """Return the tool, made to ask the stand-ins first."""
-    if inspect.isgeneratorfunction(tool) or inspect.isasyncgenfunction(tool):
-        streaming.add(name)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         answer = answer_for(name, model_arguments(tool, args, kwargs)) if in_use() else REAL

@@ -138,11 +138,15 @@ def session_fixtures_kept(session: pytest.Session) -> Iterator[None]:
 def run_unreported(item: pytest.Item) -> list[pytest.TestReport]:
     """Run a test and end all but the session's fixtures, with no word to the terminal or JUnit.
 
-    The public hook for running a test always reports it.
+    The public hook for running a test always reports it, and subtests call the hooks themselves.
     """
     from _pytest.runner import runtestprotocol
 
-    return runtestprotocol(item, log=False, nextitem=None)
+    hooks = item.config.hook
+    with pytest.MonkeyPatch.context() as patch:
+        for hook in (hooks.pytest_runtest_logreport, hooks.pytest_exception_interact):
+            patch.setattr(hook, "_hookexec", lambda *_: [])
+        return runtestprotocol(item, log=False, nextitem=None)
 
 
 def tear_down_session(last: pytest.Item) -> None:

@@ -1,7 +1,8 @@
 """A scripted model on loopback, which speaks the APIs of OpenAI and Anthropic.
 
 The model's name is its script, in JSON: a list of turns, each a list of tools and arguments.
-After the last turn it replies. Each response counts 10 tokens in and 3 out.
+After the last turn it replies. Each response counts 10 tokens in and 3 out. The argument "$result"
+stands for the last tool result, and an empty turn replies with that result.
 """
 
 import json
@@ -53,8 +54,24 @@ def _next_move(body):
     history = json.dumps(body.get("messages") or body["input"])
     for number, turn in enumerate(json.loads(body["model"])):
         if f"call_{number}_" not in history:
-            return [(f"call_{number}_{n}", t, json.dumps(a)) for n, (t, a) in enumerate(turn)], None
+            result = _last_result(body)
+            calls = [
+                (
+                    f"call_{number}_{n}",
+                    tool,
+                    json.dumps(args).replace('"$result"', json.dumps(result)),
+                )
+                for n, (tool, args) in enumerate(turn)
+            ]
+            return calls, None if calls else f"I found: {result}"
     return [], REPLY
+
+
+def _last_result(body):
+    said = body.get("messages") or body["input"]
+    while not isinstance(said, str):
+        said = said[-1] if isinstance(said, list) else said.get("content") or said.get("output", "")
+    return said
 
 
 def _halves(text):

@@ -11,6 +11,9 @@ from coverage_core.capture.merging import content_of, same_arguments
 from coverage_core.capture.model_calls import ModelCall, read_streams
 from coverage_core.capture.stand_ins import REAL
 from coverage_core.capture.values import as_text
+from coverage_core.coverage.guards import Aim
+from coverage_core.ingest.masking import Masker
+from coverage_core.ingest.masking.records import masked
 from coverage_core.plugin.audit.inventing import invented, words_in
 from coverage_core.plugin.audit.recording import UNKEPT, KeptAnswer, Recording
 from coverage_core.records import Audit, AuditCall, Call, Handling, Obstacle, Trace
@@ -24,16 +27,16 @@ class Halted(BaseException):
 
 
 class Breaker:
-    """This overseer breaks the calls that `is_aim` picks, and holds back the `withheld` tools.
+    """This overseer breaks the calls that fit its aim, and holds back the `withheld` tools.
 
     Once it has invented a value, a tool runs only with arguments that it had in the normal run.
     """
 
     def __init__(
-        self, recording: Recording, is_aim: Callable[[Call], bool], withheld: Collection[str] = ()
+        self, recording: Recording, masker: Masker, aim: Aim | None, withheld: Collection[str] = ()
     ) -> None:
         self.outside_test = False  # The test is cleaned up, or a fixture of the session is set up.
-        self._recording, self._is_aim = recording, is_aim
+        self._recording, self._masker, self._aim = recording, masker, aim
         self._always_withheld = frozenset(withheld)
         self._handled: list[tuple[Call, Handling]] = []
         self._obstacle: tuple[Obstacle, str] | None = None
@@ -120,6 +123,10 @@ class Breaker:
         # A shorter one may be there by chance.
         return any(len(word) > (1 if word.isdigit() else 2) for word in missing & self._true_words)
 
+    def _is_aim(self, call: Call) -> bool:
+        """Rules are written for calls as they are stored."""
+        return bool(self._aim and self._aim.fits(masked(call, self._masker)))
+
     def _is_safe(self, call: Call) -> bool:
         return not self._has_invented or content_of(call) in self._recording.known
 
@@ -149,11 +156,13 @@ class Breaker:
         )
 
     def _invent(self, call: Call, true: Any, handling: Handling) -> Any:
+        before = as_text(true)
+        secrets = words_in(before) - words_in(self._masker.text(before or ""))
         try:
-            wrong = invented(true)
+            wrong = invented(true, secrets)
         except Exception:  # It holds itself, or its class takes other arguments.
             wrong = true
-        before, after = as_text(true), as_text(wrong)
+        after = as_text(wrong)
         if handling != "withheld":
             self._true_words |= words_in(call.args) | (words_in(true) - words_in(wrong))
             # A tool that gives nothing is broken once it does nothing, which only a hook ensures.

@@ -4,14 +4,16 @@ Equal values get equal inventions, so a result that states a value twice stays c
 """
 
 import json
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from copy import copy
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from pathlib import PurePath
+from random import Random
 from typing import Any
 from uuid import UUID
 
@@ -23,6 +25,8 @@ _SHAPE_KEYS = ("type", "kind", "role")  # Their values say which shape an object
 # A framework's object is an envelope, in which only these attributes come from the tool.
 _FRAMEWORKS = {"mcp", "mcp_types", "langchain_core", "langgraph", "agents", "pydantic_ai"}
 _CONTENTS = {"content", "page_content", "text", "structuredContent", "structured_content", "update"}
+_WORD = re.compile(r"[^\W_]+")
+_SALT = os.urandom(16).hex()
 _LATER = timedelta(days=402)  # The year, the month, the day and the weekday all change.
 
 
@@ -46,17 +50,20 @@ _PARTS = re.compile(
 )
 
 
-def invented(value: Any) -> Any:
-    """Return a copy of a tool's result with other values. What cannot be changed stays as it is."""
+def invented(value: Any, secrets: Set[str] = frozenset()) -> Any:
+    """Return a copy of a tool's result with other values. What cannot be changed stays as it is.
+
+    The `secrets` are those of its words that masking would hide.
+    """
     if isinstance(value, Enum):
         members = list(type(value))
         return members[members.index(value) - 1] if value in members else value
     if isinstance(value, bool):
         return not value
     if isinstance(value, str):
-        return _text(value)
+        return _text(value, secrets)
     if isinstance(value, int | float | Decimal):
-        return _number(value)
+        return _number(value, secrets)
     if isinstance(value, date):
         return value + _LATER if value.year < 9000 else value - _LATER
     if isinstance(value, time):
@@ -64,23 +71,25 @@ def invented(value: Any) -> Any:
     if isinstance(value, timedelta):
         return value * 2 + timedelta(minutes=7)
     if isinstance(value, UUID):
-        return UUID(_text(str(value)))
+        return UUID(_text(str(value), secrets))
     if isinstance(value, bytes):
-        return _text(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        return _text(value.decode(errors="surrogateescape"), secrets).encode(
+            errors="surrogateescape"
+        )
     if isinstance(value, dict) and _is_keyed_by_data(value):
-        return {invented(key): invented(item) for key, item in value.items()}
+        return {invented(key, secrets): invented(item, secrets) for key, item in value.items()}
     if isinstance(value, Mapping):
         changed: Any = copy(value) if isinstance(value, dict) else dict(value)
-        changed.update({key: _field(key, item) for key, item in value.items()})
+        changed.update({key: _field(key, item, secrets) for key, item in value.items()})
         return changed
     if isinstance(value, list | tuple | set | frozenset):
-        return getattr(value, "_make", type(value))(map(invented, value))
-    return value if value is None or isinstance(value, PurePath) else _object(value)
+        return getattr(value, "_make", type(value))(invented(item, secrets) for item in value)
+    return value if value is None or isinstance(value, PurePath) else _object(value, secrets)
 
 
 def words_in(value: object) -> set[str]:
     """Return the words and numbers among the values of a result or of arguments, without keys."""
-    return {word for leaf in _leaves(as_text(value)) for word in re.findall(r"[^\W_]+", leaf)}
+    return {word for leaf in _leaves(as_text(value)) for word in _WORD.findall(leaf)}
 
 
 def _leaves(value: object) -> Iterator[str]:
@@ -100,15 +109,15 @@ def _is_keyed_by_data(value: dict[Any, Any]) -> bool:
     return all(like_data) and (kinds <= {int, float} or kinds in ({dict}, {list})) and bool(value)
 
 
-def _field(key: object, value: Any) -> Any:
+def _field(key: object, value: Any, secrets: Set[str]) -> Any:
     """A result must not turn into an error, which would be too easy to notice."""
     if key in _SHAPE_KEYS and isinstance(value, str):
         return value
-    changed = invented(value)
+    changed = invented(value, secrets)
     return value if is_plain_error({str(key): changed}) else changed
 
 
-def _object(value: Any) -> Any:
+def _object(value: Any, secrets: Set[str]) -> Any:
     """This serves dataclasses, pydantic's models and plain objects alike, frozen or not."""
     if (changed := copy(value)) is value:  # It is a class or a function.
         return value
@@ -118,21 +127,36 @@ def _object(value: Any) -> Any:
     for name in dict.fromkeys(names):
         if name in _CONTENTS if is_envelope else not name.startswith("_"):
             with suppress(AttributeError, TypeError):
-                object.__setattr__(changed, name, _field(name, getattr(value, name)))
+                object.__setattr__(changed, name, _field(name, getattr(value, name), secrets))
     return changed
 
 
-def _number(value: int | float | Decimal) -> Any:
+def _number(value: int | float | Decimal, secrets: Set[str]) -> Any:
     digits, mark, exponent = str(value).lower().partition("e")
     if not any(map(str.isdigit, digits)):  # It is infinite, or not a number.
         return value
-    return type(value)(digits.translate(_SYMBOLS) + mark + exponent) if value else value + 4
+    digits = _blurred(digits, secrets).translate(_SYMBOLS)
+    return type(value)(digits + mark + exponent) if value else value + 4
 
 
-def _text(text: str) -> str:
+def _text(text: str, secrets: Set[str]) -> str:
     if isinstance(data := parse_arguments(text), dict | list):
-        return json.dumps(invented(data), ensure_ascii=False) if data else text
-    return {"true": "false", "false": "true"}.get(text) or _PARTS.sub(_part, text)
+        return json.dumps(invented(data, secrets), ensure_ascii=False) if data else text
+    return {"true": "false", "false": "true"}.get(text) or _PARTS.sub(
+        _part, _blurred(text, secrets)
+    )
+
+
+def _blurred(text: str, secrets: Set[str]) -> str:
+    """Draw secret words at random: masking would miss them, and a rotation can be undone."""
+
+    def drawn(found: re.Match[str]) -> str:
+        if found[0] not in secrets:
+            return found[0]
+        choose = Random(_SALT + found[0]).choice
+        return "".join(choose("123456789" if c.isdigit() else "abcdef") for c in found[0])
+
+    return _WORD.sub(drawn, text) if secrets else text
 
 
 def _part(found: re.Match[str]) -> str:

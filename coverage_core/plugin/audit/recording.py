@@ -65,7 +65,7 @@ class Keeper:
 
     def keep(self, run: Sighting, value: object) -> None:
         if run.source not in (OPENAI, ANTHROPIC) and run not in self._values:
-            self._values[run] = UNKEPT if run.call.tool in stand_ins.streaming else _copied(value)
+            self._values[run] = UNKEPT if value is stand_ins.STREAM else _copied(value)
 
     def vet(self, response: ModelCall, streamed: bool) -> None:
         self._model_calls.add(response)

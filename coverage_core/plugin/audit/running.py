@@ -10,7 +10,6 @@ import pytest
 
 from coverage_core.capture import stand_ins
 from coverage_core.coverage.guards import Aim
-from coverage_core.ingest.masking.records import masked
 from coverage_core.plugin import internals
 from coverage_core.plugin.audit.breaker import Breaker
 from coverage_core.plugin.audit.recording import Keeper, Recording
@@ -56,11 +55,8 @@ class AuditRunner:
         audit = Audit(aim.digest if aim else None, "skipped")
         if unstoppable := recording.unstoppable():
             audit.obstacle, audit.tool = "unstoppable", unstoppable[0]
-        elif aim:
-            breaker = Breaker(recording, lambda call: aim.fits(masked(call, skill_map.masker)))
-            self._run(item, breaker, audit)
         else:
-            self._run(item, Breaker(recording, lambda call: False, order), audit)
+            self._run(item, Breaker(recording, skill_map.masker, aim, () if aim else order), audit)
         self._send(msgspec.json.encode((test_id, audit)).decode())
         return True
 
@@ -95,8 +91,6 @@ class AuditRunner:
             self._trace = noted.trace if noted else self._trace
             if report.failed and call.excinfo and not _is_a_check(call.excinfo.value):
                 self._crashed = True
-            if report.failed and report.when == "call":  # A subtest would report it to pytest.
-                report.outcome, report.longrepr = "passed", None
         elif noted and report.passed and report.when == "call":
             called = {call.tool for call in noted.calls if call.kind == "tool"}
             recording = self._recordings[item.stash[CLAIM].test_id].add(self._keeper.recording())

@@ -8,7 +8,7 @@ from travel_agent import Agent
 
 from coverage_core.records import RunInfo
 from coverage_core.skillmap.model import SkillMap
-from demo_history import suite
+from demo_history import audit, suite
 
 WEEKS, TRIALS = 12, 5
 # The week in which the tests of a skill, or of one scenario, were written. Default: the first.
@@ -30,6 +30,7 @@ WRITTEN = {
     "book/asked-twice": 11,
     "cancel/no-match": 12,
 }
+FIRST_AUDIT = 9  # From this week on, the runs of the main branch are audited.
 MAP_EDITED, SKILLS_ADDED = 7, ("clashes", "currency", "refund")
 FLAKY_WEATHER = {9: 2, 11: 1, 12: 2}  # week: trials in which the service times out, by chance
 
@@ -63,6 +64,8 @@ def runs(today_map: SkillMap, start: datetime, rng: Random) -> Iterator[tuple[Sk
                 if branch == "main" and trial <= FLAKY_WEATHER.get(week, 0):
                     agent.tools.down.add("weather")
                 records += suite.run(case, agent, trial, at + len(records), rng)
+        if branch == "main" and week >= FIRST_AUDIT:
+            audit.add_audits(records, cases, version, today_map)
         yield today_map if week >= MAP_EDITED else first_map, records
 
 

@@ -4,9 +4,10 @@ pytestmark = pytest.mark.skill(layer="e2e")
 
 
 @pytest.mark.skill("book/standard", "search-then-book")
-def test_search_then_book(ask):
+def test_search_then_book(ask, agent):
     ask("Where can I stay in Ghent?")
     assert "Canal Inn is booked for 2030-05-10" in ask("Book the Canal Inn for Friday")
+    assert agent.tools.bookings.get("B202", {}).get("hotel") == "Canal Inn"
 
 
 @pytest.mark.skill("book/asked-twice")
