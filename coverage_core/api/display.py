@@ -1,6 +1,7 @@
 """The wording, colours, tables and file formats in which pages show results."""
 
 from coverage_core.coverage.figures import figure_text, percent_text, points_text
+from coverage_core.outputs import audit as audit_wording
 from coverage_core.outputs import candidates as candidate_wording
 from coverage_core.outputs import phrases, wording
 from coverage_core.outputs.exports import render_demand, render_diff, render_report, render_table
@@ -42,6 +43,7 @@ __all__ = [
     "Percent",
     "StateCell",
     "Table",
+    "audit_wording",
     "candidate_wording",
     "cause_name",
     "certainty_text",

@@ -48,6 +48,7 @@ from coverage_core.review.map_health import rule_notes
 from coverage_core.review.matrix import (
     AT_RISK,
     GAPS,
+    UNGUARDED,
     filter_skills,
     gaps_first,
     grouped_skills,
@@ -74,6 +75,7 @@ __all__ = [
     "MOST_CASES",
     "RATES",
     "STATES",
+    "UNGUARDED",
     "Call",
     "CallPair",
     "Candidate",

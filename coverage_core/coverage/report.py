@@ -123,6 +123,11 @@ class TargetReport(Struct, frozen=True, kw_only=True):
     def verified(self) -> bool:
         return self.state == "verified"
 
+    @property
+    def is_gap(self) -> bool:
+        """Tell whether it belongs among the next tests."""
+        return not self.verified
+
 
 class TestAudit(Struct, frozen=True, gc=False):
     """This is what the audit found for one test that calls a skill's tools."""
@@ -150,6 +155,10 @@ class SkillReport(TargetReport, frozen=True, kw_only=True):
     scenarios: list[TargetReport]
     guarded: bool | None = None  # Some test fails when its tools are broken.
     audit: SkillAudit | None = None  # It is None unless the run was audited.
+
+    @property
+    def is_gap(self) -> bool:
+        return not self.verified or self.guarded is False
 
 
 class Coverage(Struct, frozen=True):

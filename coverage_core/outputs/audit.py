@@ -9,11 +9,6 @@ _LONGEST_VALUE = 160
 _MOST_CALLS = 12
 
 
-def guard_name(skill: SkillReport) -> str:
-    """Say in a word whether a skill is guarded. It is empty where that is not known."""
-    return {True: tr("guarded"), False: tr("unguarded"), None: ""}[skill.guarded]
-
-
 def audit_text(skill: SkillReport) -> str:
     """Say what the audit found for a skill and, if it is not guarded, what to do."""
     if (audit := skill.audit) is None:
@@ -54,7 +49,7 @@ def trace_lines(trial: Audit) -> list[str]:
     return lines
 
 
-def handling_name(handling: Handling) -> str:
+def _handling_name(handling: Handling) -> str:
     """Say what the audit did to a call. It is empty for one that it left alone."""
     return {
         "run": "",
@@ -68,7 +63,7 @@ def handling_name(handling: Handling) -> str:
 
 def _call_text(call: AuditCall) -> str:
     text = f"{call.tool} {_cut(call.args or '{}')} → {_cut(call.result or '–')}"
-    return f"{text} [{how}]" if (how := handling_name(call.handling)) else text
+    return f"{text} [{how}]" if (how := _handling_name(call.handling)) else text
 
 
 def _cut(text: str) -> str:

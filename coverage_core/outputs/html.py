@@ -12,7 +12,7 @@ from coverage_core.outputs.phrases import gate_headline
 from coverage_core.outputs.table import Table, text_of
 
 _TEMPLATE = Path(__file__).with_name("pack.html.jinja")
-_LINE_COLOURS = ("#2272b5", "#b26a00", "#7b4fc4")
+_LINE_COLOURS = ("#2272b5", "#b26a00", "#7b4fc4", "#17806f")
 _CHART_WIDTH, _CHART_HEIGHT = 860, 160
 
 
@@ -52,5 +52,6 @@ def _chart(trend: Table | None) -> list[dict[str, str]]:
                 if value is not None
             ),
         }
-        for figure, colour in zip(FIGURES, _LINE_COLOURS, strict=True)
+        for figure, colour in zip((*FIGURES, "guarded"), _LINE_COLOURS, strict=True)
+        if figure in FIGURES or trend.only(figure).values() != [[None]] * len(trend.rows)
     ]

@@ -46,7 +46,7 @@ def assignments_table(meeting: Meeting) -> Table:
     rows = [
         [wording.title(target), StateCell(target.state), assigned.assignee, assigned.note]
         for target in meeting.report.targets()
-        if not target.verified and (assigned := assignments.get(target.tag))
+        if target.is_gap and (assigned := assignments.get(target.tag))
     ]
     return make_table(tr("Assignments"), "gap state assignee note", rows)
 
@@ -63,7 +63,7 @@ def meeting_tables(meeting: Meeting) -> dict[str, Table]:
     for name, listed in targets.items():
         table, rows = tables[name], []
         for target, row in zip(listed, table.rows, strict=True):
-            assigned = (not target.verified and assignments.get(target.tag)) or GapAssignment()
+            assigned = (target.is_gap and assignments.get(target.tag)) or GapAssignment()
             rows.append([*row, assigned.assignee, assigned.note])
         tables[name] = Table(table.title, [*table.keys, "assignee", "note"], rows)
     return tables

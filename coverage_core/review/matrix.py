@@ -8,7 +8,7 @@ from itertools import pairwise
 from coverage_core.coverage.report import STATES, Metric, Metrics, SkillReport, State
 from coverage_core.review.history import Point
 
-GAPS, AT_RISK = "gaps", "at-risk"  # filters beside the seven states
+GAPS, AT_RISK, UNGUARDED = "gaps", "at-risk", "unguarded"  # filters beside the seven states
 
 
 def filter_skills(
@@ -33,15 +33,17 @@ def _in_state(skill: SkillReport, state: str) -> bool:
     states = {skill.state, *(scenario.state for scenario in skill.scenarios)}
     if state == AT_RISK:
         return skill.at_risk
+    if skill.guarded is False and state in (GAPS, UNGUARDED):
+        return True
     return states != {"verified"} if state == GAPS else not state or state in states
 
 
 def gaps_first(skills: Sequence[SkillReport]) -> list[SkillReport]:
-    """Sort unverified skills first, then those at risk, then those that lack a scenario."""
+    """Sort unverified skills first, then those at risk or unguarded, then those lacking a scenario."""
 
     def urgency(skill: SkillReport) -> tuple[bool, bool, bool, str]:
         whole = skill.verified and all(scenario.verified for scenario in skill.scenarios)
-        return skill.verified, not skill.at_risk, whole, skill.priority
+        return skill.verified, not (skill.at_risk or skill.guarded is False), whole, skill.priority
 
     return sorted(skills, key=urgency)
 

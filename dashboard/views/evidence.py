@@ -24,6 +24,7 @@ from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, traces
 from dashboard.widgets.assigning import assign_button, assignment_line, save_pending
+from dashboard.widgets.audit import audit_note
 from dashboard.widgets.conversations import Pointer, conversation, expected_calls, pointer_to
 from dashboard.widgets.files import file_name
 from dashboard.widgets.markup import badge, colour_of, link, muted, named, section, tag
@@ -74,7 +75,7 @@ def _option(target: TargetReport) -> str:
 def _target(view: View, target: TargetReport, targets: dict[str, TargetReport]) -> None:
     skill = targets[target.tag.partition("/")[0]]
     family = [skill, *skill.scenarios] if isinstance(skill, SkillReport) and skill.scenarios else []
-    assignment = None if target.verified else view.project.assignments().get(target.tag)
+    assignment = view.project.assignments().get(target.tag) if target.is_gap else None
     about = [skill.priority, skill.owner] if isinstance(skill, SkillReport) else []
     strength = [
         wording.rate_and_interval_text(target),
@@ -88,8 +89,10 @@ def _target(view: View, target: TargetReport, targets: dict[str, TargetReport]) 
             assignment_line(assignment),
             tag("p.chips", [_relative(view, other, target) for other in family]),
         )  # fmt: skip
-        if not target.verified:
+        if target.is_gap:
             assign_button(view, target.tag, assignment)
+    if note := audit_note(target):
+        markup.show(note)
     tests = telling_tests(target)
     test_id, trace_id = address.get("test"), address.get("trace")
     if not test_id and not trace_id:

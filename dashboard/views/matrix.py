@@ -14,6 +14,7 @@ from coverage_core.api.results import (
     AT_RISK,
     GAPS,
     STATES,
+    UNGUARDED,
     GapAssignment,
     SkillReport,
     TargetReport,
@@ -67,6 +68,8 @@ def _filtered(skills: Sequence[SkillReport]) -> list[SkillReport]:
     everything = {"": tr("All")}
     owners = sorted({skill.owner for skill in skills if skill.owner})
     states = {GAPS: tr("with a gap"), AT_RISK: tr("at risk")}
+    if any(skill.audit for skill in skills):
+        states[UNGUARDED] = tr("unguarded")
     states |= {state: wording.state_label(state) for state in STATES}
     columns = st.container(key="filters").columns(4)
     with columns[0]:
@@ -124,11 +127,12 @@ def _row(
     by_id = {scenario.id: scenario for scenario in skill.scenarios}
     own = [_cell(view, part, part.id) for part in skill.scenarios if part.id not in columns]
     strength = [wording.pass_rate_text(skill), *wording.proof_notes(skill)]
+    strength += [tr("guarded")] if skill.guarded else []
     about = " · ".join(filter(None, [skill.priority, skill.owner, *strength]))
     assigned = [
         assignment_line(assignments.get(target.tag), None if target is skill else target.id)
         for target in (skill, *skill.scenarios)
-        if not target.verified
+        if target.is_gap
     ]
     return tag(
         "tr",

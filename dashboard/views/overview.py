@@ -43,7 +43,7 @@ def show(view: View) -> None:
     title, files = report.map.name or tr("Skill coverage"), report_files(view.meeting)
     controls.heading(title, view.run_line, files, partial(_choose_since, view))
     save_pending(view)
-    figures = (*FIGURES, "tested")
+    figures = [*FIGURES, "tested", *["guarded"] * (report.coverage.guarded is not None)]
     for column, figure in zip(st.columns(len(figures)), figures, strict=True):
         with column:
             figure_card(
@@ -216,6 +216,7 @@ def _next_tests(view: View, assignments: dict[str, GapAssignment]) -> None:
 def _gap_card(view: View, ranking: NextTests, gap: Gap, assignment: GapAssignment | None) -> Markup:
     freed = ranking.out_of_risk(gap)
     about = [
+        gap.target.verified and tr("unguarded"),
         phrases.gain_text(gap),
         gap.demand and tr("{share} of traffic", share=percent_text(gap.demand)),
         gap.skill and gap.skill.owner,
@@ -240,7 +241,7 @@ def _skill_row(
     assigned = [
         assignment_line(assignments.get(target.tag), None if target is skill else target.id)
         for target in (skill, *skill.scenarios)
-        if not target.verified
+        if target.is_gap
     ]
     return [
         named(skill, view.evidence(tag=skill.tag)),

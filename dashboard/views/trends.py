@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from coverage_core.api.display import (
     figure_change_text,
+    percent_text,
     phrases,
     render_table,
     trend_table,
@@ -77,7 +78,7 @@ def _chart(
     """`sure` says, by run and figure, whether the step to that run is more than noise."""
     steps = [sure.get(point.run.name, {}) for point in points]
     series, texts = [], list(map(_hover, points, steps))
-    for number, figure in enumerate(FIGURES):
+    for number, figure in enumerate((*FIGURES, "guarded")):
         name, values = (
             wording.figure_name(figure),
             [getattr(p.summary.coverage, figure) for p in points],
@@ -111,6 +112,8 @@ def _hover(point: Point, sure: Mapping[str, Certainty]) -> str:
         f"{wording.figure_name(figure)} {text} {phrases.noise_text(sure.get(figure))}".rstrip()
         for figure, text in point.summary.texts().items()
     ]
+    if (guarded := point.summary.coverage.guarded) is not None:
+        figures.append(f"{wording.figure_name('guarded')} {percent_text(guarded)}")
     return "\n".join([point.run.name, *figures])
 
 

@@ -11,7 +11,7 @@ import streamlit as st
 
 # They differ for colour-blind readers too, and show on light and dark pages.
 PALETTE = ["#3b7ddd", "#e08a1e", "#17a398", "#a463d6", "#d6527c", "#8a9a2b", "#a8764f", "#8a93a0"]
-_SYMBOLS = ["circle", "square", "diamond"]
+_SYMBOLS = ["circle", "square", "diamond", "triangle-up"]
 
 
 def literal(text: str) -> str:

@@ -154,6 +154,48 @@ def test_paying(order):
     assert set((suite.path / "cleaned.txt").read_text().split()) == {"A4471"}
 
 
+def test_what_a_session_remembers_never_reaches_a_tool(suite):
+    suite.write("""
+        @skill_tool
+        def find(): return "A4471"
+
+        @skill_tool
+        def pay(number):
+            with open("paid.txt", "a") as file:
+                print(number, file=file)
+
+        @pytest.fixture(scope="session")
+        def found():
+            yield (numbers := [])
+            for number in numbers:
+                pay(number)
+
+        def test_it(found):
+            for number in found[-1:]:
+                pay(number)
+            found.append(find())
+            assert found[-1] == "A4471"
+    """)
+    suite.audit().assert_outcomes(passed=1)
+    assert set((suite.path / "paid.txt").read_text().split()) == {"A4471"}
+
+
+def test_task_scripts_are_audited(suite):
+    suite.pytester.makeconftest(f"""import pytest
+from coverage_core import skill_tool
+{TOOLS}
+@pytest.fixture
+def agent():
+    return lambda request: str(pay("A4471") if "pay" in request else find("Ann").euros)
+""")
+    (suite.path / "it.task.yaml").write_text(
+        "- {id: value, query: how much, skills: [orders], reply: {contains: ['48']}}\n"
+        "- {id: step, query: pay it, skills: [paying], steps: [pay]}\n"
+    )
+    suite.audit().assert_outcomes(passed=2)
+    assert suite.guarded() == {"orders": True, "paying": False}
+
+
 def test_audit_trials_count_nowhere_else(suite, skillcov):
     subtest = "def test_sub(subtests):\n    with subtests.test(): assert find('A').euros == 48\n"
     suite.write(TOOLS + (subtest if hasattr(pytest, "Subtests") else STRONG) + PAYS)

@@ -34,12 +34,21 @@ def store_run(tmp_path, draw):
 def test_the_overview_shows_the_figures_of_the_report(demo, draw):
     report, page = demo.report(), draw()
     assert [m.value for m in page.app.metric] == [
-        figure_text(report.coverage, figure, report.map) for figure in (*FIGURES, "tested")
+        figure_text(report.coverage, figure, report.map)
+        for figure in (*FIGURES, "tested", "guarded")
     ]
     assert all(metric.delta.startswith("-") for metric in page.app.metric[:3])
     assert "Verified by: tag and calls" in page.text
     assert "Gate failed" in page.text
     assert f"{BROKEN_TEST} broke." in page.text
+
+
+def test_an_unguarded_skill_leads_to_the_trial_that_noticed_nothing(demo, draw):
+    matrix = draw("./matrix?state=unguarded")
+    assert "unguarded" in matrix.text and "Book a hotel" not in matrix.text
+    page = draw(matrix.link("Plan a day"))
+    assert "1 test still passes when find_sights does nothing." in page.text
+    assert "[not run, result invented]" in page.text
 
 
 def test_a_figure_that_misses_the_gate_is_not_rounded_up_to_it(store_run, draw):

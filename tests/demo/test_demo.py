@@ -30,6 +30,12 @@ def test_the_history_tells_its_story(demo):
     assert [skill.id for skill in demo.report().skills if skill.at_risk] == ["day-plan"]
 
 
+def test_one_skill_is_unguarded(demo):
+    assert [skill.id for skill in demo.report().skills if skill.guarded is False] == ["day-plan"]
+    audited = [point.summary.coverage.guarded is not None for point in demo.trend()]
+    assert audited == [False] * 8 + [True] * 4
+
+
 def test_the_gate_catches_the_branch(demo):
     assert demo.gate("week-10").passed
     assert "cancel/privacy" in demo.gate("quicker-cancel", "week-10").reasons[0]

@@ -33,7 +33,12 @@ class Breaker:
     """
 
     def __init__(
-        self, recording: Recording, masker: Masker, aim: Aim | None, withheld: Collection[str] = ()
+        self,
+        recording: Recording,
+        masker: Masker,
+        aim: Aim | None,
+        withheld: Collection[str] = (),
+        false_words: set[str] | None = None,
     ) -> None:
         self.outside_test = False  # The test is cleaned up, or a fixture of the session is set up.
         self._recording, self._masker, self._aim = recording, masker, aim
@@ -45,7 +50,8 @@ class Breaker:
         self._true_words: set[str] = (
             set()
         )  # The broken calls took these, or should have given them.
-        self._false_words: set[str] = set()
+        # These were invented. Trials share them, since an agent or a fixture may remember.
+        self._false_words = set() if false_words is None else false_words
         self._lock = RLock()
 
     def answer(self, name: str, args: Any, mocked: Callable[[], Any]) -> Any:
@@ -82,7 +88,7 @@ class Breaker:
 
     def vet(self, response: ModelCall, streamed: bool) -> None:
         """Halt the trial before a home-made loop learns of a call that no hook could stop."""
-        if not self._has_invented:
+        if not (self._has_invented or self._false_words):
             return
         heard, recording = response.heard, self._recording
         read_streams(heard)
@@ -112,6 +118,9 @@ class Breaker:
                 (alike or free)[0].handling = handling
             else:  # The test cleared its trace, or keeps none.
                 audit.calls.append(AuditCall(call.tool, call.args, "ok", call.result, handling))
+        for failed in (c for c in audit.calls if c.status == "error" and not audit.obstacle):
+            if failed.handling in ("broken", "relayed"):  # That would be too easy to notice.
+                audit.obstacle, audit.tool = "unchangeable", failed.tool
 
     def _misses_a_true_value(self, left: object, operator: str, right: object) -> bool:
         """Tell whether an assertion looked in vain for a value that a broken call took or gave."""
@@ -128,7 +137,8 @@ class Breaker:
         return bool(self._aim and self._aim.fits(masked(call, self._masker)))
 
     def _is_safe(self, call: Call) -> bool:
-        return not self._has_invented or content_of(call) in self._recording.known
+        is_suspect = self._has_invented or words_in(call.args) & self._false_words
+        return not is_suspect or content_of(call) in self._recording.known
 
     def _from_recording(self, call: Call, handling: Handling) -> Any:
         kept = self._recorded_answer(call)

@@ -10,6 +10,7 @@ import pytest
 
 from coverage_core.capture import stand_ins
 from coverage_core.coverage.guards import Aim
+from coverage_core.ingest.masking import Masker
 from coverage_core.plugin import internals
 from coverage_core.plugin.audit.breaker import Breaker
 from coverage_core.plugin.audit.recording import Keeper, Recording
@@ -30,11 +31,20 @@ class AuditRunner:
         self._planner, self._send = planner, send
         self._recordings: dict[str, Recording] = defaultdict(Recording)  # by test id
         self._shared = Recording()
+        self._false_words: set[str] = set()
         self._keeper = Keeper()
         self._breaker: Breaker | None = None
         self._trace = Trace("")
         self._crashed = False
         self._compared: tuple[object, str, object] | None = None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        """The session's fixtures end after the last trial, and may have kept invented values."""
+        breaker = Breaker(Recording(), Masker(), None, false_words=self._false_words)
+        breaker.outside_test = True
+        with stand_ins.overseen_by(breaker):
+            return (yield)
 
     @pytest.hookimpl(wrapper=True, specname="pytest_runtest_protocol")
     def pytest_runtest_protocol_recorded(self) -> Generator[None, object, object]:
@@ -56,7 +66,11 @@ class AuditRunner:
         if unstoppable := recording.unstoppable():
             audit.obstacle, audit.tool = "unstoppable", unstoppable[0]
         else:
-            self._run(item, Breaker(recording, skill_map.masker, aim, () if aim else order), audit)
+            self._run(
+                item,
+                Breaker(recording, skill_map.masker, aim, () if aim else order, self._false_words),
+                audit,
+            )
         self._send(msgspec.json.encode((test_id, audit)).decode())
         return True
 
