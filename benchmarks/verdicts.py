@@ -123,13 +123,21 @@ def run(bench: Bench) -> None:
     if bench.scale != 1:
         print("These are error rates, so they are measured at scale 1 only.")
         return
-    rng, runs = Random(bench.seed), RUNS
     real = list(airline())
     gc.set_threshold(100_000)  # Collecting garbage would take longer than the work.
+    gate_table(real, RUNS, Random(bench.seed))
+    auto_table(real, RUNS, Random(bench.seed))
+    interval_table(RUNS, Random(bench.seed))
+
+
+def gate_table(real: list[Suite], runs: int, rng: Random) -> None:
     print("\n| suite | any drop | false alarms | with ten runs of history | broken skills caught |")
     print("|---" * 5 + "|")
     for suite in (*real, *(synthetic(n, mix, rng) for mix in MIXES for n in (50, 500))):
         _row(suite.name, *map(_share, gate_errors(suite, runs, rng)))
+
+
+def auto_table(real: list[Suite], runs: int, rng: Random) -> None:
     print(
         "\n| suite | trials of auto | of five each | verdicts that differ: auto on the same draws"
         " | auto on others | five each on others | states that differ: the same three"
@@ -139,6 +147,9 @@ def run(bench: Bench) -> None:
     )
     for suite in (*real, synthetic(50, "mixed", rng)):
         _row(suite.name, *auto_against_five(suite, runs, rng))
+
+
+def interval_table(runs: int, rng: Random) -> None:
     print("\n| tests of five trials | intervals that hold the true pass rate |\n|---|---|")
     for tests in (1, 3, 10, 50):
         _row(tests, _share(list(_intervals_holding(tests, 10 * runs, rng))))

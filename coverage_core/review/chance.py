@@ -41,6 +41,7 @@ class Shift(Struct, frozen=True):
     after: tuple[int, int]
     trials_to_settle: int | None = None  # Noise needs so many of each test, in both runs.
     since: str | None = None  # For a slide, this names the last run that verified the target.
+    p_value: float = 1  # Chance alone changes these trials as much, or more, this often.
 
 
 class _Run:
@@ -311,4 +312,6 @@ def _shift(
     compared = [count for count in counts.values() if count.before and count.after]
     total = Counts(*(sum(count[part] for count in compared) for part in range(4)))
     behind = [new.tests[key].test_id for key, c in counts.items() if c.fell and key in new.tests]
-    return Shift(tag, certainty, behind, total[:2], total[2:], settle, since)
+    return Shift(
+        tag, certainty, behind, total[:2], total[2:], settle, since, Comparison(compared).p_value
+    )

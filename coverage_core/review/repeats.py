@@ -5,6 +5,7 @@ from math import ceil, sqrt
 
 from coverage_core.coverage.report import Report, TargetReport, TestEvidence
 from coverage_core.review.chance import Chance, Recent
+from coverage_core.review.significance import SIGNIFICANCE
 from coverage_core.review.tallies import Tally
 from coverage_core.skillmap.model import exact
 
@@ -12,6 +13,7 @@ FULL_COUNT = 5
 # A drop is looked at only after so many trials. Looking after each would favour a lucky streak.
 _LOOKS = (FULL_COUNT, 10, 20)
 MOST_TRIALS = _LOOKS[-1]
+_CLEAR = 0.005  # Each look is one more chance of a false alarm, so only a clear fall stops early.
 _WITHIN_REACH = 2  # A vote that is lost by no more tests than this may still be won.
 
 
@@ -38,7 +40,8 @@ def next_trials(
         # To a shard, the tests of the other shards would seem to have vanished.
         chance = Chance(then, now, recent) if whole else Chance(then.only(now.tests), now)
         for drop in chance.drops.values():
-            if drop.certainty in ("noise", "too-few"):
+            narrowly = drop.certainty == "real" and _CLEAR < drop.p_value <= SIGNIFICANCE
+            if narrowly or drop.certainty in ("noise", "too-few"):
                 wanted |= {
                     test: next(look for look in _LOOKS if look > ran[test]) - ran[test]
                     for test in drop.tests

@@ -110,7 +110,7 @@ def test_tokens_are_counted(suite):
 @pytest.mark.parametrize(
     ("now", "trials", "said"),
     [
-        ("F", 2, "Gate failed"),
+        ("F", 5, "Gate failed"),
         ("PFPFP" + "P" * 15, 10, "Gate passed"),
         ("PFPFP" + "F" * 15, 10, "Gate failed"),
         ("PFPFP", 20, "Drops that chance explains"),
