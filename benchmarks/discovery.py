@@ -9,10 +9,11 @@ import os
 import random
 import subprocess
 import sys
+import time
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.timing import Bench
+from benchmarks.timing import Bench, Row
 
 _DOWNLOAD = """
 from sentence_transformers import SentenceTransformer
@@ -48,7 +49,24 @@ def run(bench: Bench) -> None:
     discover("those again, and 1% new ones", queries, "many")
     discover(f"{size:,} queries, offline", queries[:size], "many", "--model", "offline")
     if bench.scale == 1:
+        _decide(bench, _queries(30_000, bench.seed))
         _beside_bertopic(bench, queries[:3_000])
+
+
+def _decide(bench: Bench, queries: list[str]) -> None:
+    """A decision costs the same with any model, so the quickest one does the sorting."""
+    from coverage_core import Project
+
+    files = bench.folder / "decided.yaml", bench.folder / "decided.duckdb"
+    Project(db=files[1]).ingest(_write(bench.folder / "live.csv", queries), production=True)
+    files[0].write_text("skills: [{id: S1, examples: [Track my parcel]}]\n", encoding="utf-8")
+    found = Project(*files).discover(model="offline").candidates
+    for decide, candidate in zip(("accept", "dismiss"), found, strict=False):
+        started, cpu = time.perf_counter(), time.process_time()
+        getattr(Project(*files), f"{decide}_candidate")(candidate)
+        Project(*files).discover(model="offline")
+        spent = time.perf_counter() - started, time.process_time() - cpu
+        bench.record(Row(f"{decide} a candidate, and list the rest", "library", *spent))
 
 
 def _beside_bertopic(bench: Bench, synthetic: list[str]) -> None:

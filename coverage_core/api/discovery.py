@@ -28,7 +28,7 @@ from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.ingest.source import Reading, ReadOptions
 from coverage_core.language import tr
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.cache import MemoryCache, read_slot, write_slot
+from coverage_core.store.cache import read_slot, write_slot
 from coverage_core.store.conversations import count_conversations
 from coverage_core.store.database import require_writable
 from coverage_core.store.ingesting import Destination
@@ -102,7 +102,7 @@ class Discovering(Ingesting):
         from coverage_core.discovery.models import download
 
         download(model, progress)
-        self._memory = MemoryCache()
+        self._memory.clear()
 
     def candidate(self, candidate_id: str) -> Candidate:
         """Return a candidate exactly as the last `discover` showed it."""

@@ -13,7 +13,7 @@ from coverage_core.discovery.clustering import Neighbours, clusters
 from coverage_core.discovery.models import Array
 from coverage_core.discovery.space import NOISE, membership, unit
 
-_CLUSTERS_PER_KNOWN = 1.4  # at least, so that a rare new topic does not hide in a known one
+_CLUSTERS_PER_KNOWN = 1.3  # at least, so that a rare new topic does not hide in a known one
 _STRAY = 0.3  # a new cluster may hold this much of its fair share of anchors, or of one topic's
 _FIT = 0.6  # of a cluster's usual similarity; below it, an anchor is only passing by
 _NEIGHBOURS_SAY = 0.3
@@ -31,14 +31,21 @@ class Grouping:
     """`groups` has a number for each vector: that of a known topic, a higher one, or NOISE.
 
     `anchors` gives each anchor's topic, of which there are `topics`, and NOISE for other texts.
-    `examples` is true for the anchors that come from the map.
+    `examples` is true for the anchors that come from the map, and `gaps` for requests whose calls
+    hint at a missing skill.
     """
 
     def __init__(
-        self, vectors: Array, anchors: Array, examples: Array, topics: int, too_far: float
+        self,
+        vectors: Array,
+        anchors: Array,
+        examples: Array,
+        gaps: Array,
+        topics: int,
+        too_far: float,
     ) -> None:
         self._vectors, self._examples, self._too_far = vectors, examples, too_far
-        self._neighbours = Neighbours(vectors)
+        self._gaps, self._neighbours = gaps, Neighbours(vectors)
         self._blended = vectors + _NEIGHBOURS_SAY * (self._neighbours.averaged(vectors) - vectors)
         # A topic can have several groups. Each of the known groups has its topic's number here.
         self._anchors, self._topic_of = anchors.copy(), list(range(topics))
@@ -75,6 +82,8 @@ class Grouping:
         shown = (membership(found).multiply(fits & self._examples) @ by_topic).toarray()
         enough = np.clip(_STRAY * (self._examples @ by_topic), 0.5, _CLAIMING)
         new = (held.sum(axis=1) <= _STRAY * size * anchored.mean()) & (shown < enough).all(axis=1)
+        # Where calls are known, they tell a missing skill from a known one better than wording.
+        new |= (np.bincount(found, self._gaps) > held.sum(axis=1)) & (shown < _CLAIMING).all(axis=1)
         # A broad skill leads in several clusters, and no one centre could stand for them all.
         for cluster, topic in enumerate(held.argmax(axis=1).tolist()):
             if not new[cluster] and held[cluster, topic] > 1 and held[:, topic].argmax() != cluster:

@@ -103,7 +103,9 @@ class _Sorter:
         if (anchored := anchors != NOISE).any():
             self.space.learn_from(sample[anchored], anchors[anchored])
         vectors, known = self.space[sample], len(self._known)
-        grouping = Grouping(vectors, anchors, sample >= size, known, self.space.too_far)
+        hinting = [any(request.at_a_gap for request in alike) for alike in self.requests[:sampled]]
+        gaps = np.pad(hinting, (0, len(examples))) & ~anchored
+        grouping = Grouping(vectors, anchors, sample >= size, gaps, known, self.space.too_far)
         self._centres = unit(
             membership(np.where(grouping.groups < known, grouping.groups, NOISE), known) @ vectors
         )

@@ -71,7 +71,7 @@ _OTHER = re.compile(f"[\u0370-\u1dff{UNSPACED}]")
 
 def is_latin(text: str) -> bool:
     """Tell whether most of a text is in the Latin alphabet. A Chinese character counts as three."""
-    return text.isascii() or len(_LATIN.findall(text)) > 3 * len(_OTHER.findall(text))
+    return text.isascii() or len(_LATIN.findall(text)) >= 3 * len(_OTHER.findall(text))
 
 
 def is_small_talk(text: str) -> bool:

@@ -40,6 +40,10 @@ class MemoryCache:
         value: Value = found[0]
         return value
 
+    def clear(self) -> None:
+        """Forget everything, after a change that no key names."""
+        self._slot.cache_clear()
+
 
 def file_stamp(path: Path) -> tuple[int, int] | None:
     """Return something that changes whenever the file does."""

@@ -22,8 +22,8 @@ from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import charts, controls, markup, tables
-from dashboard.widgets.figures import bar, figure_card
-from dashboard.widgets.markup import badge, colour_of, link, muted, notice, section, tag
+from dashboard.widgets.figures import figure_card
+from dashboard.widgets.markup import badge, link, muted, notice, section, tag
 from dashboard.widgets.sentence_model import offer_model
 
 
@@ -92,15 +92,14 @@ def _skills(view: View, skills: Sequence[SkillDemand]) -> Markup:
                 link(skill.name, address.here(skill=skill.id)),
                 tag("p.id.flush", caveats.get(skill.id)),
             ],
-            link(badge(skill.state), _evidence(view, skill)),
-            bar(skill.share, skills[0].share, colour_of(skill.state)),
             Percent.of(skill.share),
+            link(badge(skill.state), _evidence(view, skill)),
             Percent.of(skill.by_wording),
             Percent.of(skill.error_rate),
         ]
         for skill in listed
     ]
-    header = [tr("Skill"), tr("State"), "", tr("Share"), tr("By wording"), tr("Error rate")]
+    header = [tr("Skill"), tr("Share"), tr("State"), tr("By wording"), tr("Error rate")]
     return tag("div", tables.grid(header, rows), pager)
 
 

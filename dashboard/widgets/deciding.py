@@ -73,11 +73,12 @@ def _accept_form(view: View, candidate: Candidate, decide: Callable[..., None]) 
     fallback = skill_map.fallback if skill_map else ()
     tools = [tool for tool in candidate.tools if not any(rule.names(tool) for rule in fallback)]
     with st.popover(tr("Accept"), type="primary", key=key), st.form(f"form {key}", border=False):
-        st.text_input(tr("Id"), candidate.id, max_chars=100, key=fields[0])
-        st.text_input(tr("Name"), candidate.name, max_chars=200, key=fields[1])
-        st.radio(tr("Priority"), ["P0", "P1", "P2"], 1, horizontal=True, key=fields[2])
+        left, right = st.columns(2)
+        left.text_input(tr("Id"), candidate.id, max_chars=100, key=fields[0])
+        right.text_input(tr("Name"), candidate.name, max_chars=200, key=fields[1])
+        left.radio(tr("Priority"), ["P0", "P1", "P2"], 1, horizontal=True, key=fields[2])
         if tools:
-            st.multiselect(tr("Tools that show it"), tools, key=fields[3], placeholder="")
+            right.multiselect(tr("Tools that show it"), tools, key=fields[3], placeholder="")
             st.caption(tr("Any passing test that calls one of these will count for the skill."))
         st.form_submit_button(
             tr("Add to the map"), type="primary", on_click=decide, args=(_accept, *fields)

@@ -86,6 +86,15 @@ def test_it_opens_without_a_download(demo, draw, monkeypatch):
     assert "could not be downloaded" in drawn.text and "Key phrases" in drawn.text
 
 
+def test_the_model_is_used_once_it_is_downloaded(draw, write, skillcov, monkeypatch):
+    pytest.importorskip("onnxruntime", reason="without it, there is no model to offer")
+    skillcov("ingest", write("live.csv", "query\n" + "Lost bag\n" * 5), "--production")
+    with monkeypatch.context() as absent:
+        absent.setattr("coverage_core.discovery.models._downloaded", lambda model, file: None)
+        drawn = draw("candidates")
+    assert "all-MiniLM-L6-v2" in press(draw, drawn, "Use the sentence model").text
+
+
 def test_dismiss_restore_and_merge(demo, draw):
     digest = demo.skill_map.digest
     drawn = press(draw, draw("candidates?model=offline"), "Dismiss")

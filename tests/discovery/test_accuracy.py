@@ -50,8 +50,10 @@ def test_clusters(discover, labelled, name, every, model, floor):
 def test_missing_and_known_skills(discover, labelled, write):
     groups = labelled("clinc150", 6, 25)
     missing = list(groups)[::4]
-    write_map(write, {k: some[:5] for k, some in groups.items() if k not in missing})
-    rows = pairs({label: some[5:] for label, some in groups.items()})
+    write_map(write, {k: some[::5] for k, some in groups.items() if k not in missing})
+    rows = pairs(
+        {k: [query for n, query in enumerate(some) if n % 5] for k, some in groups.items()}
+    )
     found = discover([query for _, query in rows])
     fates = [(label, row) for (label, _), row in zip(rows, found["rows"], strict=True)]
     known = [row["skill"] == label for label, row in fates if label not in missing]

@@ -154,7 +154,7 @@ def test_queries_stay_text(discover, skillcov):
 def test_odd_input(discover, given_, sizes):
     found = discover(given_)
     assert [candidate["requests"] for candidate in found["candidates"]] == sizes
-    assert len(found["rows"]) == len(given_)
+    assert len(found["rows"]) == len(given_) and found["model"] == "english"
     assert "Different requests: only" in found["warnings"][0]
 
 
