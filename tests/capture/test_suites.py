@@ -69,7 +69,10 @@ def test_every_framework_gives_the_same_report(name, inner_pytest, project, serv
     done = inner_pytest.runpytest_inprocess("-pskillcov", "--skillcov")
     done.assert_outcomes(passed=4)
     assert states(project) == STATES
-    done.stdout.fnmatch_lines([f"Heard from: *{SOURCES[name]}*"])
+    done.stdout.fnmatch_lines(
+        [f"Heard from: *{SOURCES[name]}*", "  Tools that nothing called: wipe."]
+    )
+    assert list(project.report().uncalled_tools) == ["wipe"]
     offers = "SELECT DISTINCT unnest(offered, recursive := true) FROM stored_traces ORDER BY ALL"
     assert project.sql(offers).values.tolist() == [[t.__name__, t.__doc__] for t in TOOLS]
 
