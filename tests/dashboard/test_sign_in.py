@@ -193,6 +193,12 @@ def test_a_team_in_a_browser(demo_folder, tmp_path, serve, browser, settle, monk
         headers = {"X-Xsrftoken": cookies.get("_streamlit_xsrf", "")}
         return page.request.fetch(address, method=method, headers=headers).status
 
+    def download(page):
+        page.get_by_role("button", name="Download").click()
+        with page.expect_download() as started:
+            page.get_by_role("button", name="Skills (CSV)").click()
+        return started.value.url
+
     def provider(lasts):
         return mock.run_server_in_thread(user_claims=[*people.values()], access_token_max_age=lasts)
 
@@ -211,10 +217,7 @@ def test_a_team_in_a_browser(demo_folder, tmp_path, serve, browser, settle, monk
             assert [each.by for each in project.assignments().values()] == ["kim@example.com"]
             assert [(d.by, d.kind) for d in project.decisions()] == [("kim@example.com", "assign")]
             settle(editor)
-            editor.get_by_role("button", name="Download").click()
-            with editor.expect_download() as download:
-                editor.get_by_role("button", name="Skills (CSV)").click()
-            link, upload = download.value.url, f"{url}/_stcore/upload_file/session/file"
+            link, upload = download(editor), f"{url}/_stcore/upload_file/session/file"
             assert (status(editor, link), status(editor, upload, "PUT")) == (200, 400)
             assert httpx.get(link, trust_env=False).status_code == 403
 
@@ -222,7 +225,7 @@ def test_a_team_in_a_browser(demo_folder, tmp_path, serve, browser, settle, monk
             expect(viewer.get_by_text("assigned by kim@example.com").first).to_be_visible()
             settle(viewer)
             expect(viewer.get_by_role("button", name="Assign")).to_have_count(0)
-            assert (status(viewer, link), status(viewer, upload, "PUT")) == (200, 403)
+            assert (status(viewer, download(viewer)), status(viewer, upload, "PUT")) == (200, 403)
             viewer.context.close()
 
             for name, button, message in (
