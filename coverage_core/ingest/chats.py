@@ -135,7 +135,7 @@ class _Reader:
         self._source, self._zone = source, source.options.zone
         self._ids = Occurrences()
         self._thread: str | None = None  # a message that names none goes on with the latest
-        self._begun = False
+        self._begun = bool(source.stretches and source.stretches[0].start)
 
     def record(self, raw: bytes) -> list[Trace | Trial]:
         try:
@@ -165,6 +165,7 @@ class _Reader:
             # An API response is a conversation of its own, unless it answers earlier messages.
             is_response = "usage" in record or "stop_reason" in record
             if self._thread in self.threads or not is_response or is_pydantic_message(record):
+                self._source.needs_the_rest()
                 self.threads[self._thread].append(record)
                 return []
         held = wrapped_in(record)
@@ -222,12 +223,16 @@ class _Reader:
                 return str(stated)
         if chat.conversation and (kept := _id_of_kept_conversation(chat)):
             return kept
+        if chat.previous_response_id is not None:
+            self._source.needs_the_rest()
         return self._chains.get(str(chat.previous_response_id))
 
     def _new_id(self, chat: _Chat) -> str:
         own = chat.id or chat.conversation_id or chat.session_id
         if isinstance(own, str) and _GENERATED_ID.search(own):
-            return self._ids.distinct(own)
+            if (name := self._ids.distinct(own)) != own:
+                self._source.needs_the_rest()
+            return name
         return self._source.unnamed()
 
     def _await_more(self, chat: _Chat, trace: Trace) -> None:
@@ -239,6 +244,7 @@ class _Reader:
             if call.result is None and call.status != "ok" and call.kind == "tool":
                 self.unanswered.setdefault(trace.trace_id, {})[call.call_id] = call
                 if is_link:
+                    self._source.needs_the_rest()
                     self.chains_with_calls.add(trace.trace_id)
 
 

@@ -63,6 +63,15 @@ class Columns:
             trace_rows=np.repeat(np.arange(len(traces)), [len(trace.calls) for trace in traces]),
         )
 
+    @classmethod
+    def joined(cls, batches: Sequence["Columns"]) -> "Columns":
+        firsts = np.cumsum([0, *(len(batch.traces) for batch in batches[:-1])])
+        return cls(
+            pa.concat_tables(batch.traces for batch in batches),
+            pa.concat_tables(batch.calls for batch in batches),
+            np.concatenate([b.trace_rows + n for b, n in zip(batches, firsts, strict=True)]),
+        )
+
 
 def _table(schema: pa.Schema, rows: Sequence[object], **derived: Sequence[object]) -> pa.Table:
     columns = {

@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 from coverage_core.ingest.source import Source
 
-_WINDOW_BYTES = 4 * 2**20
+WINDOW_BYTES = 4 * 2**20  # windows lie at fixed places, wherever the reading begins
 _LONGEST_GROUP = 50_000
 
 
@@ -21,16 +21,20 @@ def by_trace(source: Source, items: Iterable[T]) -> Iterator[list[T]]:
     """A trace is given out once a whole window has passed without it. A straggler is a new part."""
     recent: dict[str | None, list[T]] = {}
     earlier: dict[str | None, list[T]] = {}
-    window_end = _WINDOW_BYTES
+    window_end = WINDOW_BYTES
     for item in items:
-        group = recent.get(item.trace_id)
-        if group is None:
-            group = recent[item.trace_id] = earlier.pop(item.trace_id, [])
-        group.append(item)
-        if source.position > window_end:
+        if source.position >= window_end:
+            # This trace goes on, so it is not given out. Its reader has just added to it.
+            if item.trace_id in earlier:
+                recent[item.trace_id] = earlier.pop(item.trace_id)
             yield from earlier.values()
             yield from (group for group in recent.values() if len(group) >= _LONGEST_GROUP)
             earlier = {key: group for key, group in recent.items() if len(group) < _LONGEST_GROUP}
-            recent, window_end = {}, source.position + _WINDOW_BYTES
+            recent, window_end = {}, (source.position // WINDOW_BYTES + 1) * WINDOW_BYTES
+        if source.wants(trace_id := item.trace_id):
+            group = recent.get(trace_id)
+            if group is None:
+                group = recent[trace_id] = earlier.pop(trace_id, [])
+            group.append(item)
     yield from earlier.values()
     yield from recent.values()

@@ -19,6 +19,7 @@ from coverage_core.ingest.limits import nesting_limit
 from coverage_core.ingest.paths import files_under, refuse_a_history
 from coverage_core.ingest.scratch import Scratch, scratch_space
 from coverage_core.ingest.source import Reading, ReadOptions, Record, Source
+from coverage_core.ingest.stretches import cut
 from coverage_core.ingest.table.datasets import (
     Dataset,
     datasets_of,
@@ -150,12 +151,14 @@ def _reading(path: Path, options: ReadOptions, named: bool) -> Iterator[Reading]
             plain = plain_copy(_rereadable(path, scratch), name, scratch)
             source = Source(name, plain, options)
             found = _format_of(source, named)
-            digest = digest_in_partitions({path: _digest(plain)}) if found else ""
+            stretches = cut(plain) if found and found.in_stretches else []
+            content = stretches[-1].digest if stretches else _digest(plain) if found else ""
         if found is None:
-            yield Reading(source, None, digest, [])
+            yield Reading(source, None, "", [])
         else:
+            digest = digest_in_partitions({path: content})
             with closing(_records(found, source)) as records:
-                yield Reading(source, found.name, digest, records)
+                yield Reading(source, found.name, digest, records, stretches, found.read)
 
 
 def table_header(path: Path) -> list[str]:

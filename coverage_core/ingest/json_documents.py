@@ -7,6 +7,7 @@ there may be several in a row. In a large file, the elements of a wrapped array 
 import codecs
 import json
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from os import SEEK_END
@@ -15,12 +16,13 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 
 from coverage_core.ingest.limits import MAX_RECORD_BYTES, check_record_size, too_deep
-from coverage_core.ingest.source import BadRecord, Source
+from coverage_core.ingest.source import BadRecord, Source, Stretch
 from coverage_core.language import tr
 
 T = TypeVar("T")
 
 _CHUNK = 2**18
+_NEWLINE = ord("\n")
 _LONGEST_PROBED_LINE = 2**24
 _BETWEEN_VALUES = re.compile(r"[\s,\x1a\ufeff]*")
 _WRAPPER = re.compile(r'{\s*"(?:(?P<otlp>resourceSpans|batches)|data|spans|runs)"\s*:\s*\[')
@@ -76,7 +78,7 @@ def decode(raw: bytes, shape: Any = Any) -> Any:
 def documents(source: Source) -> Iterator[tuple[int, bytes]]:
     """Each record's text, which need not be valid."""
     with source.open() as file:
-        by_line = _is_json_lines(file)
+        by_line = source.stretches or is_json_lines(file)
         file.seek(0)
         yield from _lines(file, source) if by_line else _Values(file, source)
 
@@ -109,7 +111,8 @@ def _is_whole(raw: bytes) -> bool:
     return True
 
 
-def _is_json_lines(file: BinaryIO) -> bool:
+def is_json_lines(file: BinaryIO) -> bool:
+    """Tell whether a file has one record a line."""
     lines = filter(bytes.strip, iter(lambda: file.readline(_LONGEST_PROBED_LINE), b""))
     first = next(lines, b"").strip()
     if first.startswith(b"["):
@@ -125,25 +128,25 @@ def _note_unfinished(source: Source, line: int) -> None:
 
 
 def _lines(file: BinaryIO, source: Source) -> Iterator[tuple[int, bytes]]:
-    number = 1
-    while chunk := file.read(_CHUNK):
-        *lines, last = chunk.split(b"\n")
-        rest = file.readline(MAX_RECORD_BYTES + 1)
-        check_record_size(len(last) + len(rest), f"{source.name}, {_line(number + len(lines))}")
-        last += rest
-        unfinished = source.options.growing and last.strip() and not last.endswith(b"\n")
-        if unfinished and not _is_whole(last):
-            _note_unfinished(source, number + len(lines))
-        else:
-            unfinished = False
-            lines.append(last)
-        source.advance(file.tell())
-        for index, line in enumerate(lines, number):
+    """The source's position is the start of the line at hand."""
+    next_report = 0
+    for start, end, number, _ in source.stretches or [Stretch(0, sys.maxsize)]:
+        file.seek(start)
+        while start < end and (line := file.readline(MAX_RECORD_BYTES + 1)):
+            source.position = start
+            if start >= next_report:
+                source.advance(start)
+                next_report = start + _CHUNK
+            is_ended = line[-1] == _NEWLINE
+            if not is_ended:
+                check_record_size(len(line), f"{source.name}, {_line(number)}")
             if len(line) > 200 or line.strip(b" \t\r\n\x1a"):
-                yield index, line
-        number += len(lines)
-        if unfinished:
-            return
+                if not is_ended and source.options.growing and not _is_whole(line):
+                    _note_unfinished(source, number)
+                    return
+                yield number, line
+            start += len(line)
+            number += 1
 
 
 class _Values:

@@ -1,11 +1,11 @@
 """One input file, as a reader sees it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TypeAlias
 
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
@@ -31,6 +31,15 @@ class ReadOptions:
     progress: Callable[[str, int, int], None] | None = None  # file, bytes read, bytes in all
 
 
+class Stretch(NamedTuple):
+    """The lines of a file that begin at or after one byte, and before another."""
+
+    start: int
+    end: int
+    line: int = 1  # the number of the first
+    digest: str = ""  # of the file up to its end
+
+
 @dataclass
 class Source:
     name: str  # as the user knows it
@@ -45,6 +54,14 @@ class Source:
     )  # of a table in many files; `name` is its folder
     companions: list[Path] = field(default_factory=list)  # files that it says belong to it
     unnamed_count: int = 0
+    stretches: Sequence[Stretch] = ()  # if only these are to be read; see stretches.py
+
+    def wants(self, trace_id: str | None) -> bool:
+        """Tell whether a trace that the current line mentions is to be read."""
+        return True
+
+    def needs_the_rest(self) -> None:
+        """A reader calls this at a record whose meaning depends on those of other traces."""
 
     def unnamed(self) -> str:
         """Return a stand-in id for the next trace that has none. The store gives it a real one."""
@@ -52,7 +69,7 @@ class Source:
         return f"{UNNAMED}{self.unnamed_count}"
 
     def open(self) -> BinaryIO:
-        return self.path.open("rb") if self.content is None else BytesIO(self.content)
+        return self.path.open("rb", 2**16) if self.content is None else BytesIO(self.content)
 
     def advance(self, position: int) -> None:
         self.position = position
@@ -77,3 +94,5 @@ class Reading:
     format: str | None  # None: in a folder, and plainly none of ours
     digest: str  # of the content, whatever its name or packing
     records: Iterable[Record]
+    stretches: Sequence[Stretch] = ()  # a long log may be read in these, in place of `records`
+    read: Callable[[Source], Iterator[Record]] | None = None  # the reader for that

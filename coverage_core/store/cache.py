@@ -58,7 +58,7 @@ def cached(store: Store, key: str, kind: type[Value], compute: Callable[[], Valu
     """Keep a small value on disk. A missing or damaged entry is computed again."""
     if store.cache_folder is None:
         return compute()
-    name = hashlib.sha256(f"{_code_digest()} {key}".encode()).hexdigest()[:32]
+    name = hashlib.sha256(f"{code_digest(_NOT_JUDGING)} {key}".encode()).hexdigest()[:32]
     path = store.cache_folder / f"{name}.json"
     with suppress(OSError, ValueError):
         return msgspec.json.decode(path.read_bytes(), type=kind, dec_hook=_fraction)
@@ -98,10 +98,10 @@ def _fraction(kind: type, text: str) -> Fraction:
 
 
 @cache
-def _code_digest() -> str:
-    """Digest the code that judges runs, so that no result outlives the code that reached it."""
+def code_digest(leaving_out: tuple[str, ...]) -> str:
+    """Digest our code but for some folders, so that no result outlives the code that reached it."""
     root, digest = Path(__file__).parents[1], hashlib.sha256()
     for path in sorted(root.rglob("*.py")):
-        if not any(map(path.relative_to(root).is_relative_to, _NOT_JUDGING)):
+        if not any(map(path.relative_to(root).is_relative_to, leaving_out)):
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -4,17 +4,17 @@ import itertools
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 
 import msgspec
 
 from coverage_core.errors import SkillcovError
 from coverage_core.ingest.masking import Masker
-from coverage_core.ingest.source import Reading, Record
+from coverage_core.ingest.source import Reading
 from coverage_core.language import tr
-from coverage_core.records import Trace
 from coverage_core.skillmap.model import SkillMap
+from coverage_core.store.bookmarks import Bookmarks
 from coverage_core.store.database import Connection, Store
 from coverage_core.store.joining import Executions, join, load_outlines
 from coverage_core.store.merging import Merger
@@ -69,10 +69,11 @@ def store_readings(
 ) -> Ingested:
     """Mask and store all the readings or, after an error, none of them."""
     masker = masker_for(store, skill_map)
-    if to.production:
-        readings = (replace(each, records=map(_without_offers, each.records)) for each in readings)
+    bookmarks = Bookmarks(store, masker)
     with store.workspace() as db:
-        outcome = Ingested(stage(db, readings, masker, to.trial))
+        outcome = Ingested(
+            stage(db, readings, masker, to.trial, bookmarks if to.production else None)
+        )
         files = [file for file in outcome.files if file.source.format]
         if not any(file.source.traces or file.results or file.infos for file in files):
             if to.production:
@@ -85,18 +86,11 @@ def store_readings(
             )
         with store.writing(db):
             run_id = PRODUCTION if to.production else _open_run(db, files, to, skill_map, masker)
-            outcome.added = _land(db, run_id, files, to)
+            outcome.added = _land(db, run_id, files, to, bookmarks)
             if skill_map:
                 replace_notes(db, MASKS, skill_map.mask)
             outcome.run = next((run for run in list_runs(db) if run.run_id == run_id), None)
     return outcome
-
-
-def _without_offers(record: Record) -> Record:
-    """Every request repeats the offered tools, and only the report on a run asks for them."""
-    if isinstance(record, Trace):
-        record.offered = []
-    return record
 
 
 def masker_for(store: Store, skill_map: SkillMap | None) -> Masker:
@@ -104,7 +98,9 @@ def masker_for(store: Store, skill_map: SkillMap | None) -> Masker:
     return skill_map.masker if skill_map else Masker(read_notes(store, MASKS))
 
 
-def _land(db: Connection, run_id: int, files: list[StagedFile], to: Destination) -> Added:
+def _land(
+    db: Connection, run_id: int, files: list[StagedFile], to: Destination, bookmarks: Bookmarks
+) -> Added:
     """Add to a run what is new in the staged files."""
     [(first,)] = db.execute("SELECT coalesce(max(source_id), 0) + 1 FROM stored_sources").fetchall()
     sources = {source.source_id: source for source in list_sources(db, run_id)}
@@ -151,6 +147,8 @@ def _land(db: Connection, run_id: int, files: list[StagedFile], to: Destination)
     added = Added(traces, count(db, calls) - calls_before, len(results) - len(stored))
     added.anything = gained or bool(added.traces or added.trials)
     insert(db, "stored_sources", [file.source for file in new])
+    for bookmark in filter(None, (file.bookmark for file in new)):
+        bookmarks.keep(*bookmark)
     if results:
         join(results, outlines := load_outlines(db, run_id), executions)
         db.execute(f"DELETE FROM stored_trials WHERE run_id = {run_id}")

@@ -129,7 +129,7 @@ def test_an_ingest_keeps_the_sorting_ready(skillcov, stored, write, monkeypatch)
     skillcov("ingest", write("more.csv", "query\nMy luggage was lost again\n"), "--production")
     monkeypatch.setattr("coverage_core.discovery.sorting.sort_requests", None)
     monkeypatch.setattr("coverage_core.review.demand.traffic.TrafficReader.read", None)
-    monkeypatch.setattr("coverage_core.store.cache._code_digest", lambda: "after an upgrade")
+    monkeypatch.setattr("coverage_core.store.cache.code_digest", lambda _: "after an upgrade")
     assert skillcov("discover", "--format", "json").json()["requests"] == 49
     assert skillcov("demand", "--format", "json").json()["requests"] == 49
 

@@ -63,6 +63,8 @@ class Format:
     recognises: Callable[[Head], bool]
     read: Callable[[Source], Iterator[Record]]
     if_no_calls: Callable[[], str] | None = None  # what to export instead
+    # Its reader groups with `by_trace`, and says where it `needs_the_rest`; see stretches.py.
+    in_stretches: bool = False
 
 
 def recognise(head: Head) -> Format | None:

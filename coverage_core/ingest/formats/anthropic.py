@@ -17,4 +17,4 @@ def _recognises(head: Head) -> bool:
     )
 
 
-FORMAT = Format("anthropic", 90, _recognises, read_chats, if_no_calls)
+FORMAT = Format("anthropic", 90, _recognises, read_chats, if_no_calls, in_stretches=True)

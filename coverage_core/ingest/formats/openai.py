@@ -16,4 +16,6 @@ def first_messages(head: Head) -> Iterator[Json]:
             yield from messages_in(conversation)
 
 
-FORMAT = Format("openai", 95, lambda head: any(first_messages(head)), read_chats, if_no_calls)
+FORMAT = Format(
+    "openai", 95, lambda head: any(first_messages(head)), read_chats, if_no_calls, in_stretches=True
+)

@@ -160,4 +160,6 @@ def _flattened(values: Json, only: str = "") -> Json:
     return flat
 
 
-FORMAT = Format("otel", 50, lambda head: holds(head, _is_ours), _read, if_no_calls)
+FORMAT = Format(
+    "otel", 50, lambda head: holds(head, _is_ours), _read, if_no_calls, in_stretches=True
+)

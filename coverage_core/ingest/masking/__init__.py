@@ -42,6 +42,14 @@ class Masker:
         self._short_string = lru_cache(maxsize=20_000)(self._string)
         self._short_scalar = lru_cache(maxsize=20_000, typed=True)(self._scalar)
 
+    @property
+    def settings(self) -> tuple[dict[str, str], str]:
+        """The arguments that make an equal masker."""
+        return self._own_patterns, " ".join(sorted(self._stated))
+
+    def __reduce__(self) -> tuple[type["Masker"], tuple[dict[str, str], str]]:
+        return Masker, self.settings  # its caches cannot be sent to another process
+
     @cached_property
     def literals(self) -> "Masker":
         """The masker for what a rule spells out. From then on, this one knows those secrets."""

@@ -162,7 +162,7 @@ def test_a_hosted_mcp_call_fails_until_it_is_approved_and_made(read_log):
 
 
 def test_an_answer_finds_its_call_far_back_in_a_chain_of_responses(read_log, monkeypatch):
-    monkeypatch.setattr("coverage_core.ingest.grouping._WINDOW_BYTES", 1)
+    monkeypatch.setattr("coverage_core.ingest.grouping.WINDOW_BYTES", 1)
     call = {"type": "function_call", "call_id": "1", "name": "a"}
     output = {"type": "function_call_output", "call_id": "1", "output": "Error: no"}
     others = [{"messages": [ASK], "padding": " " * 2**18}] * 4
