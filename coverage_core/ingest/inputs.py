@@ -163,12 +163,13 @@ def _reading(path: Path, options: ReadOptions, named: bool) -> Iterator[Reading]
 
 def table_header(path: Path) -> list[str]:
     """Return the names of a file's columns, or none if it cannot be read as a table."""
+    from coverage_core.ingest.table.reading import tables
     from coverage_core.ingest.table.rows import containers
 
     with scratch_space() as scratch, suppress(SkillcovError), nesting_limit(path.name):
         source = Source(path.name, plain_copy(path, path.name, scratch))
-        tables = containers(source) or containers(source, any_header=True)
-        names = (name for found in tables for name in found.header)
+        found = tables(source) or containers(source, any_header=True)
+        names = (name for each in found for name in each.header)
         return list(dict.fromkeys(filter(None, names)))
     return []
 

@@ -57,7 +57,7 @@ def show(view: View) -> None:
     alone = [_title(s) for s in skill_map.active if s.id not in set(linked)] if whole else []
     markup.show(
         muted(cut) if len(around) > len(shown) else None,
-        muted(tr("Linked to no other: {skills}.", skills=wording.some(alone, 12)))
+        muted(tr("Linked to no other: {skills}.", skills=wording.some(alone, 6)))
         if alone
         else None,
     )

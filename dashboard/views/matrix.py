@@ -150,7 +150,7 @@ def _cell(view: View, target: TargetReport, label: str | None = None) -> Markup:
     hint = f"{_about(target)}: {wording.state_name(target.state)}"
     return tag(
         f"a.square.tile.{target.state}",
-        tag("span", wording.SYMBOLS[target.state], " " if label else None, label),
+        tag("span", wording.SYMBOLS[target.state], tag("i", f" {label}") if label else None),
         tag("b", percent, "*" if wording.proof_notes(target) else None),
         href=view.evidence(tag=target.tag),
         title=hint,

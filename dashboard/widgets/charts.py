@@ -104,6 +104,7 @@ def percent_chart(
             "ticksuffix": "%",
             "tickfont": font,
             "range": None if small else [0, 102],
+            "autorangeoptions": {"clipmin": 0, "clipmax": 100},
             "fixedrange": True,
             "automargin": True,
             "zeroline": False,

@@ -19,7 +19,7 @@ def figure_card(name: str, value: str, detail: str, change: FigureChange | None 
     if change and change.from_map:
         detail += " · " + tr("{points} from the map", points=points_text(change.from_map))
     noise = phrases.noise_text(change.certainty) if change and points else ""
-    detail = f"{noise} · {detail}" if noise else detail  # first, since a long line is cut
+    detail += f" · {noise}" if noise else ""
     st.metric(
         name,
         value,

@@ -121,7 +121,7 @@ def test_a_whole_meeting(demo, url, page, see, skillcov):
     choose(page, "State", "flaky")
     expect(main(page).get_by_text("Suggest hotels")).to_have_count(0)
     expect(page).to_have_url(re.compile("matrix.*state=flaky"))
-    main(page).get_by_role("link", name="weather/standard: flaky").click()
+    main(page).get_by_role("link", name=re.compile("weather.standard.*: flaky")).click()
     see("Outcome failed")
     main(page).get_by_role("button", name="Make a regression test").click()
     see("Download the task script")

@@ -40,8 +40,11 @@ def test_libreoffice_opens_the_workbooks_and_the_csv_files(skillcov, write, tria
     for name, options in files.items():
         assert skillcov("report", "--output", name, *options).code == 0
     profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    command = ["soffice", profile, "--headless", "--convert-to", "fods", *files]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=300)
+    # Without its import dialog, LibreOffice has to be told of commas, quotes and UTF-8.
+    for suffix, how in ((".xlsx", []), (".csv", ["--infilter=CSV:44,34,76"])):
+        command = ["soffice", profile, "--headless", *how, "--convert-to", "fods"]
+        command += [name for name in files if name.endswith(suffix)]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=300)
     opened = {path.stem: cells_by_sheet(path) for path in tmp_path.glob("*.fods")}
 
     assert opened["book"]["Coverage"]["50.0%"] == "0.5"

@@ -1,4 +1,6 @@
+import re
 import tempfile
+from contextvars import copy_context
 
 import pytest
 from hypothesis import given
@@ -7,6 +9,8 @@ from hypothesis import strategies as st
 from coverage_core import Project
 from coverage_core.api import Upload
 from coverage_core.errors import SkillcovError
+from coverage_core.language import set_language
+from coverage_core.outputs.ingests import without_options
 from coverage_core.settings import bundled
 from coverage_core.store.database import ReadOnlyStore
 from coverage_core.store.ingesting import Destination
@@ -160,3 +164,24 @@ def test_any_order_of_rows_keeps_every_comment(tmp_path_factory, ids, priorities
         (id_, priority or "P1") for id_, priority in zip(ids, priorities, strict=True)
     ]
     assert all(words in new.content for words in (b"about a", b"a's rule", b"about b", b"# end"))
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Fall;Urteil\nt;passed\n",
+        "test_id,outcome\nt,unheard-of\n",
+        "trace_id,tool,timestamp\n1,a,soon\n",
+        'trace_id,tool,blob\n1,,"[{""a"": 1}]"\n',
+    ],
+)
+def test_a_preview_gives_the_columns_and_names_no_option(tmp_path, content, language):
+    project = Project(db=tmp_path / "db")
+    context = copy_context()
+    context.run(set_language, language)
+    preview = context.run(project.preview_upload, Upload("a.csv", content.encode()), False, False)
+    assert preview.header == re.split("[,;]", content.partition("\n")[0])
+    assert "--" in preview.problem
+    assert re.fullmatch(r"a\.csv((?!--).)+[.。]", without_options(preview.problem))
+    assert not list(tmp_path.iterdir())
