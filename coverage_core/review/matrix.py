@@ -39,7 +39,7 @@ def _in_state(skill: SkillReport, state: str) -> bool:
 
 
 def gaps_first(skills: Sequence[SkillReport]) -> list[SkillReport]:
-    """Sort unverified skills first, then those at risk or unguarded, then those lacking a scenario."""
+    """Put unverified skills first, then those at risk or unguarded, then those with a gap."""
 
     def urgency(skill: SkillReport) -> tuple[bool, bool, bool, str]:
         whole = skill.verified and all(scenario.verified for scenario in skill.scenarios)

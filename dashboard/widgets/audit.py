@@ -17,4 +17,4 @@ def audit_note(target: TargetReport) -> Markup | None:
         return muted(sentence)
     lines = [tag("li", tag("code", line)) for line in audit_wording.trace_lines(trial)]
     title = tag("b", tr("Would any test notice?"))
-    return notice("warn", tag("p", title, " ", sentence), tag("ul", lines))
+    return notice("warn", tag("p", title, " ", sentence), tag("ul", lines, style="font-size:0.8em"))
