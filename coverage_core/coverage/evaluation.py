@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from math import inf
 from statistics import fmean
 
@@ -11,7 +12,13 @@ from coverage_core.coverage.evidence import Bearing, bearings
 from coverage_core.coverage.figures import coverage_of, pass_rates
 from coverage_core.coverage.guards import judge_skill
 from coverage_core.coverage.intervals import pass_interval
-from coverage_core.coverage.metrics import CallChecks, ToolPaths, run_metrics, tool_paths
+from coverage_core.coverage.metrics import (
+    RECENT_CALLS,
+    CallChecks,
+    ToolPaths,
+    run_metrics,
+    tool_paths,
+)
 from coverage_core.coverage.mismatches import Mismatches
 from coverage_core.coverage.prerequisites import Prerequisites
 from coverage_core.coverage.report import (
@@ -147,6 +154,9 @@ class _Observer:
     def __init__(self, facts: Facts, targets: Targets) -> None:
         self._targets = targets
         self._known: dict[object, dict[Target, Bearing]] = {}
+        self._judged = lru_cache(RECENT_CALLS)(
+            lambda step: (tuple(targets.matcher.fitting(step)), step.status)
+        )
         self._by_glob: dict[str | None, list[str]] = defaultdict(list)
         labelled = [trace.test_id for trace in facts.unjoined if trace.test_id]
         names = TestNames([result.test_id for result in facts.results] + labelled)
@@ -160,11 +170,12 @@ class _Observer:
     ) -> dict[Target, Bearing]:
         matcher, by_tag = self._targets.matcher, self._targets.by_tag
         named = frozenset((*tags, *self._by_glob.get(test_id, ())))
-        calls = tuple((tuple(matcher.fitting(step)), step.status) for step in steps)
-        if (key := (named, calls, believed)) not in self._known:
+        calls = tuple(map(self._judged, steps))
+        if (found := self._known.get(key := (named, calls, believed))) is None:
             claimed = {by_tag[tag] for tag in named if tag in by_tag}
-            self._known[key] = bearings(self._targets, claimed, matcher.tally(calls), believed)
-        return self._known[key]
+            found = bearings(self._targets, claimed, matcher.tally(calls), believed)
+            self._known[key] = found
+        return found
 
 
 def _skill_reports(skill_map: SkillMap, judged: dict[str, TargetReport]) -> list[SkillReport]:

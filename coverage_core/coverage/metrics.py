@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
-from itertools import groupby
+from functools import lru_cache
+from itertools import filterfalse, groupby
 from math import comb
+from operator import attrgetter
 from typing import get_args
 
 from coverage_core.coverage.figures import share
@@ -21,8 +23,10 @@ from coverage_core.store.traces import CallSummary
 RATES = ("task_success", "call_validity", "path_reproducibility", "fallback_rate")
 CAUSES = (*get_args(Cause), "unexplained")
 MOST_CASES = 200
+RECENT_CALLS = 5_000  # Most calls repeat another, so this many verdicts on calls are remembered.
 
 ToolPaths = Counter[tuple[str, ...]]
+_TOOL = attrgetter("tool")
 
 
 class CallChecks:
@@ -68,17 +72,22 @@ def metric(part: int, whole: int, behind: Sequence[Case] = ()) -> Metric:
 
 def tool_paths(trials: list[Result], facts: Facts, skill_map: SkillMap) -> ToolPaths:
     """Count how often a test took each path: its tools in order, less ignored ones and repeats."""
-    return Counter(
-        tuple(tool for tool, _ in groupby(s.tool for s in steps if not skill_map.ignores(s.tool)))
+    called = Counter(
+        tuple(filterfalse(skill_map.ignores, map(_TOOL, steps)))
         for result in trials
         if result.outcome != "skipped" and (steps := facts.steps_of(result)) is not None
     )
+    paths: ToolPaths = Counter()
+    for tools, times in called.items():
+        paths[tuple(tool for tool, _ in groupby(tools))] += times
+    return paths
 
 
 def _call_validity(facts: Facts, checks: CallChecks) -> Metric:
     valid, invalid, behind = 0, 0, []
+    is_valid = lru_cache(RECENT_CALLS)(checks.valid)
     for trace_id, result in facts.counted().items():
-        verdicts = list(map(checks.valid, facts.steps[trace_id]))
+        verdicts = list(map(is_valid, facts.steps[trace_id]))
         valid, invalid = valid + verdicts.count(True), invalid + verdicts.count(False)
         if False in verdicts:
             behind.append(_case(result, trace_id))
@@ -99,10 +108,12 @@ def _path_reproducibility(tests: dict[str, list[Result]], paths_of: dict[str, To
 
 def _fallback_rate(facts: Facts, checks: CallChecks) -> Metric:
     traces = facts.counted() if checks.map.fallback else {}  # without rules, 0% would be invented
+    naming = lru_cache(None)(checks.fallback.naming)
     behind = [
         _case(result, trace_id)
         for trace_id, result in traces.items()
-        if checks.fallback.match(facts.steps[trace_id]).matched
+        if any(map(naming, map(_TOOL, steps := facts.steps[trace_id])))
+        and checks.fallback.match(steps).matched
     ]
     return metric(len(behind), len(traces), behind)
 

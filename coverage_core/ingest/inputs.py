@@ -93,17 +93,18 @@ def _readings(found: list[_Input], options: ReadOptions) -> Iterator[Reading]:
         waiting = deque(files)
         while waiting:
             path = waiting.popleft()
-            if path.resolve() not in known and (dataset := datasets.get(path)):
+            real = path.resolve()
+            if real not in known and (dataset := datasets.get(path)):
                 members = dataset.parts + dataset.side_files
                 if whole := _dataset_reading(dataset, options):
                     known |= {member.resolve(): True for member in members}
                     yield whole
                 datasets = {file: other for file, other in datasets.items() if other is not dataset}
-            if path.resolve() not in known:
+            if real not in known:
                 with _reading(path, options, named) as reading:
                     waits = bool(reading.source.notes) and options.growing
-                    known[path.resolve()] = bool(reading.format) or waits
-                    if known[path.resolve()] or not named:
+                    known[real] = bool(reading.format) or waits
+                    if known[real] or not named:
                         yield reading
                 waiting += reading.source.companions
         if not (may_hold_nothing or any(known[path.resolve()] for path in files)):
@@ -188,8 +189,11 @@ def _rereadable(path: Path, scratch: Scratch) -> Path:
 
 
 def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    with path.open("rb", 0) as file:
+        while chunk := file.read(2**16):  # `file_digest` clears a large buffer for each file
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 def _format_of(source: Source, named: bool) -> Format | None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
@@ -10,9 +11,14 @@ from tempfile import TemporaryDirectory, TemporaryFile
 class Scratch:
     """A temporary folder. On Linux, its files vanish even if the process is killed outright."""
 
-    def __init__(self, folder: Path, open_files: ExitStack) -> None:
-        self.folder = folder
-        self._open_files = open_files
+    def __init__(self, cleanup: ExitStack) -> None:
+        self._cleanup = cleanup
+
+    @cached_property
+    def folder(self) -> Path:
+        """It is made when first needed, which for most files is never."""
+        made = TemporaryDirectory(prefix="skillcov-", ignore_cleanup_errors=True)
+        return Path(self._cleanup.enter_context(made))
 
     def file(self, name: str | Path) -> Path:
         """Return the path of a new, empty file. `name` may start with a folder."""
@@ -22,7 +28,7 @@ class Scratch:
         if os.name == "posix" and descriptors.is_dir():
             # The file itself has no name, so the system frees it when we end. Readers want a
             # path, and get a link that leads nowhere from then on.
-            unnamed = self._open_files.enter_context(TemporaryFile(dir=self.folder))  # noqa: SIM115
+            unnamed = self._cleanup.enter_context(TemporaryFile(dir=self.folder))  # noqa: SIM115
             path.symlink_to(descriptors / str(unnamed.fileno()))
         else:
             path.touch()
@@ -32,8 +38,5 @@ class Scratch:
 @contextmanager
 def scratch_space() -> Iterator[Scratch]:
     """Give a `Scratch`, and remove all that it holds afterwards."""
-    with (
-        TemporaryDirectory(prefix="skillcov-", ignore_cleanup_errors=True) as folder,
-        ExitStack() as open_files,
-    ):
-        yield Scratch(Path(folder), open_files)
+    with ExitStack() as cleanup:
+        yield Scratch(cleanup)

@@ -23,9 +23,10 @@ _BINARY_OTLP = re.compile(rb"(?:.{4})?\n.*?\n\x10.{16}\x12\x08", re.DOTALL)
 
 def plain_copy(path: Path, name: str, scratch: Scratch) -> Path:
     """The file itself where it is plain already, else a copy under `scratch`."""
-    if _start(path).startswith(_GZIP):
+    if (start := _start(path)).startswith(_GZIP):
         path = _gunzip(path, name, _place(scratch, "unpacked", path))
-    if encoding := _foreign_encoding(path):
+        start = _start(path)
+    if encoding := _foreign_encoding(path, start):
         target = _place(scratch, "decoded", path)
         with (
             path.open(encoding=encoding, errors="replace", newline="") as text,
@@ -44,7 +45,7 @@ def is_binary_otlp(file: BinaryIO) -> bool:
 
 def _start(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(4096)
+        return file.read(2**16)
 
 
 def _place(scratch: Scratch, folder: str, original: Path) -> Path:
@@ -72,12 +73,11 @@ def damaged_archive(name: str, fault: Exception) -> SkillcovError:
     )
 
 
-def _foreign_encoding(path: Path) -> str | None:
+def _foreign_encoding(path: Path, start: bytes) -> str | None:
     """None for plain UTF-8, and for what is not text."""
-    start = _start(path)
-    with path.open("rb") as file:
-        if start.startswith(_BINARY) or is_binary_otlp(file):
-            return None
+    if start.startswith(_BINARY) or _BINARY_OTLP.match(start):
+        return None
+    start = start[:4096]
     if start.startswith(codecs.BOM_UTF8):
         return "utf_8"
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -96,10 +96,12 @@ def _first_foreign_text(path: Path) -> bytes:
         while chunk := file.read(_CHUNK):
             if not chunk.isascii():
                 chunk += file.readline(_CHUNK)
+                if _is_utf8(chunk):
+                    return b""
                 decoded = codecs.utf_8_decode(chunk, "replace", False)[0]
                 wide = len(decoded) - len(decoded.encode("ascii", "ignore"))
                 # A stray byte in UTF-8 is one bad record, not another encoding.
-                if decoded.count("\ufffd") * 10 <= wide or _is_utf8(chunk):
+                if decoded.count("\ufffd") * 10 <= wide:
                     return b""
                 return b"\n".join(line for line in chunk.split(b"\n") if not line.isascii())
     return b""

@@ -86,7 +86,7 @@ def _from_repr(value: str) -> Any:
         return value
 
 
-def unwrapped(value: object, is_record: Callable[[Json], bool]) -> Iterator[Json]:
+def unwrapped(value: object, is_record: Callable[[Json], object]) -> Iterator[Json]:
     """Yield the records in a value: itself, or what it holds in arrays and under the usual keys."""
     if isinstance(value, list):
         for item in value:

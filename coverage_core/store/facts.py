@@ -1,6 +1,7 @@
 """Reads all that coverage needs to know about one run."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from coverage_core.skillmap.model import SkillMap
@@ -26,10 +27,12 @@ class Facts:
     heard: list[str] = field(default_factory=list)  # the sources in the tests' process
     offered: list[str] = field(default_factory=list)  # the tools that the model could choose from
 
-    def steps_of(self, result: Result) -> list[CallSummary] | None:
+    def steps_of(self, result: Result) -> Sequence[CallSummary] | None:
         """Return a trial's calls, or None if it has no trace and never named one."""
         if result.link == "none":
             return None
+        if len(result.traces) == 1:
+            return self.steps[result.traces[0]]
         return [step for trace_id in result.traces for step in self.steps[trace_id]]
 
     def counted(self) -> dict[str, Result | None]:

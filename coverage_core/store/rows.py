@@ -1,6 +1,6 @@
 """Moves typed rows in and out of DuckDB in bulk, as JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import duckdb
@@ -16,8 +16,15 @@ _BATCH = 2_000
 def fetch(db: Connection, row_type: type[Row], query: str, *parameters: Any) -> list[Row]:
     """Columns fill the fields of the same name."""
     decoder = msgspec.json.Decoder(row_type)
-    found = db.execute(f"SELECT to_json(found) FROM ({query}) found", parameters).fetchall()
-    return [decoder.decode(text) for (text,) in found]
+    rows = stream(db, f"SELECT to_json(found) FROM ({query}) found", *parameters)
+    return [decoder.decode(text) for (text,) in rows]
+
+
+def stream(db: Connection, query: str, *parameters: object) -> Iterator[tuple[Any, ...]]:
+    """Yield a query's rows, of which only a few are held at once."""
+    db.execute(query, parameters)
+    while rows := db.fetchmany(_BATCH):
+        yield from rows
 
 
 def insert(db: Connection, table: str, rows: Sequence[object]) -> None:

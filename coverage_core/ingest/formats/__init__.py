@@ -9,10 +9,11 @@ from itertools import islice
 from typing import Any
 
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.chats import messages_in, wrapped_in
 from coverage_core.ingest.json_documents import records
 from coverage_core.ingest.limits import too_deep
 from coverage_core.ingest.source import ReadOptions, Record, Source
-from coverage_core.ingest.values import Json, unwrapped
+from coverage_core.ingest.values import Json, mappings, unwrapped
 
 _HEAD_RECORDS = 200
 _HEAD_BYTES = 2**20
@@ -26,7 +27,7 @@ class Head:
         with source.open() as file:
             self.start = file.read(2**16).lstrip()
 
-    @property
+    @cached_property
     def is_json(self) -> bool:
         """A log that was cut out of a longer one may begin in the middle of a line."""
         second_line = self.start.partition(b"\n")[2].lstrip(b"\r\n")
@@ -45,7 +46,23 @@ class Head:
         return found
 
     def has(self, is_record: Callable[[Json], bool]) -> bool:
-        return any(True for _ in unwrapped(self.records, is_record))
+        return any(map(is_record, self._objects))
+
+    @cached_property
+    def _objects(self) -> list[Json]:
+        """Every object that could be a record. Each format in turn looks through them."""
+        found: list[Json] = []
+        list(unwrapped(self.records, found.append))  # it takes none of them, so it visits all
+        return found
+
+    @cached_property
+    def messages(self) -> list[Json]:
+        """The chat messages in the first records."""
+        rows = mappings(self.records)
+        if any("tool" in row or ("tool_name" in row and row.get("role") != "tool") for row in rows):
+            return []  # a plain table, which may have columns named role and content too
+        held = (each for record in self.records for each in (record, *wrapped_in(record)[:200]))
+        return [message for conversation in held for message in messages_in(conversation)]
 
     def check_intact(self) -> None:
         """Raise the error of the first damaged record, even if bad records are to be skipped."""

@@ -2,7 +2,6 @@
 
 from coverage_core.ingest.chats import if_no_calls, read_chats
 from coverage_core.ingest.formats import Format, Head
-from coverage_core.ingest.formats.openai import first_messages
 from coverage_core.ingest.values import mappings
 
 
@@ -13,7 +12,7 @@ def _recognises(head: Head) -> bool:
             str(block.get("type")).endswith(("tool_use", "tool_result"))
             for block in mappings(message.get("content"))
         )
-        for message in first_messages(head)
+        for message in head.messages
     )
 
 

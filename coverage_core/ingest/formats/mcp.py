@@ -40,6 +40,8 @@ def _messages(value: Any, wrapper: Json, depth: int = 0) -> Iterator[tuple[Json,
 
 
 def _recognises(head: Head) -> bool:
+    if "jsonrpc" not in (text(head.records) or ""):  # this is far quicker than the search below
+        return False
     rows = mappings(head.records)
     # A table or a chat may quote a message, as the result of a tool.
     if not any(_messages(head.records, {})) or any(map(messages_in, head.records)):

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 from coverage_core.ingest.chats import if_no_calls, mark_waiting, read_chats
 from coverage_core.ingest.formats import Format, Head
-from coverage_core.ingest.formats.openai import first_messages
 from coverage_core.ingest.messages import is_pydantic_message
 from coverage_core.ingest.source import Record, Source
 from coverage_core.records import Trace
 
 
 def _recognises(head: Head) -> bool:
-    return any(map(is_pydantic_message, first_messages(head)))
+    return any(map(is_pydantic_message, head.messages))
 
 
 def _read(source: Source) -> Iterator[Record]:
