@@ -50,12 +50,14 @@ class Describer:
         typical = vectors @ unit(vectors.sum(axis=0, keepdims=True))[0]
         queries = [typed[index] for index in _varied(vectors, typical)]
         texts = [self._texts[index] for index in read]
+        phrases = key_phrases(texts, queries, self._phrases, len(self._compared))
+        by_typicality = [typed[index] for index in np.argsort(-typical, kind="stable")]
         return Candidate(
-            *self._id_and_name([typed[index] for index in np.argsort(-typical, kind="stable")]),
+            *self._id_and_name(by_typicality, phrases),
             requests=volume_of(requests),
             share=100 * volume_of(requests) / self._total,
             growth=self._growth(requests),
-            phrases=key_phrases(texts, queries, self._phrases, len(self._compared)),
+            phrases=phrases,
             queries=queries,
             tools=self._tools(requests),
             nearest_skill=nearest_skill,
@@ -73,11 +75,13 @@ class Describer:
         places = np.nan_to_num(layout.fit_transform(vectors)).tolist()
         return [(x, y, text) for (x, y), text in zip(places, texts, strict=True)]
 
-    def _id_and_name(self, queries: list[str]) -> tuple[str, str]:
+    def _id_and_name(self, queries: list[str], phrases: list[str]) -> tuple[str, str]:
         names = list(names_for(queries))
+        # An id is typed, so the key phrase does for it where that is the heart of the name.
+        short = [(id_for(p), names[0]) for p in phrases[:1] if " " in p and p in names[0].lower()]
         plain = ((id_for(name), name) for name in names[:10])
         numbered = ((f"{id_for(names[0]) or 'topic'}-{n}", names[0]) for n in count(2))
-        found = next(p for p in chain(plain, numbered) if p[0] and p[0] not in self._taken)
+        found = next(p for p in chain(short, plain, numbered) if p[0] and p[0] not in self._taken)
         self._taken.add(found[0])
         return found
 
