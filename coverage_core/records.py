@@ -75,7 +75,7 @@ class Trace(Struct, tag="trace", omit_defaults=True, gc=False):
     earlier_replies: list[str] = []  # what the agent said before `reply`
     offered: list[Offer] = []
     heard: list[Name] = []  # the sources in the test's process that saw it, such as "LangChain"
-    weight: int | None = None  # of a sampled trace: how many traces it stands for
+    weight: Annotated[int, Meta(ge=1)] | None = None  # of a sampled trace: how many it stands for
     # A letter for each turn (u), reply (a) and tool call (c), in the order in which they came.
     flow: Digest | None = None
     expected: str | None = None  # the calls that its test expects: a JSON list of {tool, args}

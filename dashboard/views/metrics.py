@@ -10,6 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 from coverage_core.api import PRODUCTION
 from coverage_core.api.display import (
     percent_text,
+    phrases,
     points_text,
     render_report,
     render_table,
@@ -101,6 +102,8 @@ def _weeks(view: View, row: DeltaGenerator) -> None:
     options = {day: tr("Week of {day}", day=day) for day in reversed(names)}
     with row, st.container(width=220):
         index = names.index(controls.choose(tr("Period"), "week", options, labelled=False))
+    if view.demand().weeks[index].estimated:
+        markup.show(muted(phrases.estimate_text()))
     before = periods[index - 1].metrics if index else None
     _trends(_period(view, periods[index].metrics, before, production=True), periods, "week")
 

@@ -1,7 +1,13 @@
-"""How fresh the data is, and the Refresh button."""
+"""How fresh the data is, the Refresh button, and the label on sampled counts."""
 
 from datetime import timedelta
+from pathlib import Path
 
+import pytest
+
+from coverage_core.api import Destination, Project
+from coverage_core.ingest.source import Reading, Source
+from coverage_core.records import Call, Trace
 from dashboard.widgets import freshness
 
 
@@ -33,3 +39,13 @@ def test_refresh_pulls_each_source_and_says_how_fresh_it_is(write, draw, monkeyp
 
     monkeypatch.setenv("SKILLCOV_READ_ONLY", "1")
     assert not [button for button in draw("data").app.button if button.label == "Refresh"]
+
+
+@pytest.mark.parametrize("target", ["demand", "candidates?model=offline", "metrics?of=production"])
+def test_pages_label_counts_that_come_from_a_sample(write, draw, target):
+    write("skills.yaml", "skills: [{id: a, tools: [search]}]")
+    trace = Trace("t1", [Call("search")], ["find a flight"], weight=100)
+    reading = Reading(Source("sample", Path()), "otel", "digest", [trace])
+    Project().ingest_readings([reading], Destination(production=True))
+    text = draw(target).text
+    assert "scaled up from a sample" in text and ("100 requests" in text or "metrics" in target)

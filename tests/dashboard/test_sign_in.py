@@ -146,6 +146,18 @@ def test_a_viewer_is_refused_below_the_pages(demo, draw, secrets, monkeypatch):
         _ = View().project
 
 
+def test_decisions_on_candidates_say_who_made_them(demo, draw, secrets, monkeypatch):
+    secrets(UNUSED_AUTH + LIST)
+    monkeypatch.setenv(access.GUARDED, "1")
+    monkeypatch.setattr(st, "user", claims("kim@example.com"))
+    app = draw("candidates?model=offline").app
+    for label in ("Dismiss", "Restore"):
+        next(button for button in app.button if button.label == label).click()
+        draw(app)
+    assert [decision.kind for decision in demo.decisions()] == ["restore", "dismiss"]
+    assert "kim@example.com Dismissed a candidate" in draw("data").text
+
+
 def test_an_editor_cannot_make_the_server_read_other_files(demo):
     from coverage_core.api import Upload
 
@@ -241,6 +253,10 @@ def test_a_team_in_a_browser(demo_folder, tmp_path, serve, browser, settle, monk
                 page.goto(f"{url}/data")
                 expect(page.get_by_text(message)).to_be_visible()
                 assert "run-" not in page.inner_text("body") and status(page, link) == 403
+                if name == "editor":  # a new sign-in takes the place of the expired one
+                    page.get_by_role("button", name="Sign in", exact=True).click()
+                    page.get_by_role("button", name="editor", exact=True).first.click()
+                    expect(page.get_by_role("button", name="Download")).to_be_visible()
                 page.context.close()
 
             # An editor who becomes a viewer while a form is open cannot save it.

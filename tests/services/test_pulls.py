@@ -1,6 +1,7 @@
 """How a pull behaves, on the stand-in for Langfuse. The other services share this code."""
 
 import base64
+import json
 import socket
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
@@ -283,3 +284,15 @@ def test_the_weights_of_a_sample_add_up_to_about_all_traces(share):
     ids = [f"tr-{number}" for number in range(100_000)]
     kept = [fetching.weight_of(id_, share) for id_ in ids if fetching.is_sampled(id_, share)]
     assert sum(kept) == pytest.approx(len(ids), rel=3 * (share * len(ids)) ** -0.5)
+
+
+def test_real_observations_give_the_calls_that_their_export_gives(langfuse, skillcov, real_data):
+    calls = "SELECT trace_id, tool, args, status, result FROM tool_calls ORDER BY ALL"
+    for file in (real_data / "logs/langfuse").glob("*.json"):
+        export = json.loads(file.read_bytes())
+        if isinstance(export, dict) and (found := export.get("observations")):
+            langfuse.observations += [row | {"environment": "default"} for row in found]
+            skillcov("ingest", file, "--production", "--db", "exported.duckdb")
+    assert skillcov("pull", "langfuse", "--since", "2020-01-01").code == 0
+    expected = Project(db="exported.duckdb").query(calls)[1]
+    assert expected and Project().query(calls)[1] == expected
