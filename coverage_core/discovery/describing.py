@@ -69,7 +69,8 @@ class Describer:
 
         texts = self._texts[:_MOST_POINTS]
         vectors = self._space[np.arange(len(texts))]
-        if len(texts) < _FEWEST_POINTS or vectors.shape[1] < 2 or not vectors.any():
+        # t-SNE crashes the whole process on points that all lie in one place.
+        if len(texts) < _FEWEST_POINTS or vectors.shape[1] < 2 or np.ptp(vectors, 0).max() < 1e-4:
             return []
         layout = TSNE(perplexity=min(20, len(texts) / 4), max_iter=350, angle=0.8, random_state=0)
         places = np.nan_to_num(layout.fit_transform(vectors)).tolist()

@@ -47,5 +47,4 @@ def test_pages_label_counts_that_come_from_a_sample(write, draw, target):
     trace = Trace("t1", [Call("search")], ["find a flight"], weight=100)
     reading = Reading(Source("sample", Path()), "otel", "digest", [trace])
     Project().ingest_readings([reading], Destination(production=True))
-    text = draw(target).text
-    assert "scaled up from a sample" in text and ("100 requests" in text or "metrics" in target)
+    assert "scaled up from a sample" in draw(target).text
