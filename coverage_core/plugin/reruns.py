@@ -27,6 +27,7 @@ class Rerun(NamedTuple):
     node_id: str
     trial: int  # No other execution of the test that is reported may have this number.
     properties: dict[str, Any]  # These hold plain values, which can travel between processes.
+    reported: bool = True  # If not, whoever wished for it keeps it from pytest, and uses `send`.
 
 
 class Reruns:
@@ -48,7 +49,8 @@ class Reruns:
         """Return the reruns that are due now. None are once the run has been cut short."""
         while self.wishes and not self.progress.broken:
             if reruns := self.wishes[0]():
-                self._session.testscollected += len(reruns)  # Progress is shown as a share of it.
+                # Progress is shown as a share of this.
+                self._session.testscollected += sum(rerun.reported for rerun in reruns)
                 return reruns
             del self.wishes[0]
         return []

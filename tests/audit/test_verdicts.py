@@ -282,7 +282,7 @@ def test_under_xdist_with_auto_trials(suite):
     suite.write(TOOLS + WEAK + PAYS)
     done = suite.audit("-n", "2", "--skillcov-trials", "auto", plugins=["xdist"], process=True)
     assert (done.ret, suite.guarded()) == (0, {"orders": False, "paying": True})
-    assert not suite.report().partial
+    assert not suite.report().partial and "[100%]" in done.stdout.str()
 
 
 def test_what_cannot_be_audited_is_refused_before_any_test(suite):

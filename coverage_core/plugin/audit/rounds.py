@@ -66,7 +66,10 @@ class AuditRounds:
             self._progress.break_off(str(error))
             return []
         self._awaited = set(orders)
-        return [Rerun(*self._nodes[test], {AUDIT: order}) for test, order in orders.items()]
+        return [
+            Rerun(*self._nodes[test], {AUDIT: order}, reported=False)
+            for test, order in orders.items()
+        ]
 
     def _orders(self) -> Iterator[tuple[str, str | list[str]]]:
         """A test runs once in a round, because its trial may settle other skills too."""

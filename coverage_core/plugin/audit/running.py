@@ -57,7 +57,6 @@ class AuditRunner:
         order = dict(item.user_properties).get(AUDIT)
         if not isinstance(order, str | list):
             return None
-        item.session.testscollected -= 1  # The terminal would wait for its report.
         test_id, skill_map = item.stash[CLAIM].test_id, self._planner.skill_map
         assert skill_map
         recording = Recording().add(self._recordings[test_id]).add(self._shared)
