@@ -51,6 +51,14 @@ class Offer(Struct, omit_defaults=True, gc=False):
     description: str | None = None
 
 
+class LateAnswer(Struct, frozen=True, gc=False):
+    """The answer to a call that was logged elsewhere, such as in the file before."""
+
+    call_id: Id
+    status: Status | None
+    result: str | None
+
+
 class Trace(Struct, tag="trace", omit_defaults=True, gc=False):
     """A conversation, or a part of one: the store merges parts that share a `trace_id`.
 
@@ -79,6 +87,7 @@ class Trace(Struct, tag="trace", omit_defaults=True, gc=False):
     # A letter for each turn (u), reply (a) and tool call (c), in the order in which they came.
     flow: Digest | None = None
     expected: str | None = None  # the calls that its test expects: a JSON list of {tool, args}
+    answers: list[LateAnswer] = []
 
 
 class Grade(Struct, gc=False):
@@ -164,7 +173,7 @@ class RunInfo(Struct, tag="run", omit_defaults=True):
 def text_fields() -> dict[str, str]:
     """Name each field that holds text, with its kind: "text", "id", "name" or "digest"."""
     kinds = {}
-    for record in (Call, Offer, Trace, Grade, AuditCall, Audit, Trial):
+    for record in (Call, Offer, LateAnswer, Trace, Grade, AuditCall, Audit, Trial):
         for field in fields_of(record):
             kind, title = field.type, "text"
             while isinstance(kind, inspect.UnionType | inspect.ListType | inspect.Metadata):

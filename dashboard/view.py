@@ -64,7 +64,10 @@ class View:
         chosen = [self.run_named(name)] if (name := address.get("since")) else []
         since = next(iter(runs_before(chosen, self.run)), None)
         key = "meeting", self.run.run_id, since and since.run_id
-        return self.remembered(key, lambda: self.project.meeting(self.run, since=since))
+        chosen = self.run if address.get("run") else None
+        return self.remembered(
+            (*key, chosen is None), lambda: self.project.meeting(chosen, since=since)
+        )
 
     @cached_property
     def main_line(self) -> list[Run]:

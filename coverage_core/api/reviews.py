@@ -6,6 +6,7 @@ from msgspec import convert
 
 from coverage_core.api.demand import MeasuringDemand
 from coverage_core.review.demand import Demand
+from coverage_core.review.history import newest_run
 from coverage_core.review.meeting import GapAssignment, Meeting
 from coverage_core.review.next_tests import Gap
 from coverage_core.store.notes import read_notes, write_note
@@ -25,7 +26,9 @@ class Reviewing(MeasuringDemand):
         since: Run | None = None,
     ) -> Meeting:
         """Gather all that a review of one run looks at. Each part is computed when asked for."""
-        return Meeting(self, self.run(run), baseline, layer, since)
+        shown, newest = self.run(run), None if run else newest_run(self.runs())
+        newer = newest if newest and newest.run_id != shown.run_id else None
+        return Meeting(self, shown, baseline, layer, since, newer)
 
     def demand(self, run: str | Run | None = None) -> Demand:
         """Return what production asks for, and how much of that the run's tests prove, if any."""

@@ -48,7 +48,7 @@ def report(
     chosen = _format(format_, output)
     protect_inputs(output, map_path, db, [*(files or ()), baseline])
     project, stored = open_run(files, run, map_path, db, column, skip_bad)
-    meeting = project.meeting(stored, baseline, layer)
+    meeting = project.meeting(stored if run else None, baseline, layer)
     deliver(render_report(meeting, chosen, per), output)
     for line in warnings(meeting.report) if chosen in ("json", "csv") else ():
         warn(line)

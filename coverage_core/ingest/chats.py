@@ -119,6 +119,7 @@ def read_chats(source: Source, cumulative: bool = False) -> Iterator[Record]:
     for group in held.values():
         yield from _without_repeats(group, cumulative)
     yield from each(source, "messages", reader.threads.values(), reader.thread)
+    yield from reader.unjudged_trials()
 
 
 def if_no_calls() -> str:
@@ -136,6 +137,7 @@ class _Reader:
         self._ids = Occurrences()
         self._thread: str | None = None  # a message that names none goes on with the latest
         self._begun = bool(source.stretches and source.stretches[0].start)
+        self._judged: dict[tuple[str, int], bool] = {}  # whether each numbered trial has a result
 
     def record(self, raw: bytes) -> list[Trace | Trial]:
         try:
@@ -156,6 +158,13 @@ class _Reader:
         if not is_pydantic_message(opening):
             chat.usage = None
         return self._conversation(chat)
+
+    def unjudged_trials(self) -> Iterator[Trial]:
+        """A trial without an outcome is an error, if the file judges the test's other trials."""
+        tests = {test for (test, _), judged in self._judged.items() if judged}
+        for (test, number), judged in self._judged.items():
+            if test in tests and not judged:
+                yield Trial(test, "error", number)
 
     def _any_shape(self, record: Any) -> list[Trace | Trial]:
         if is_message(record):
@@ -195,6 +204,8 @@ class _Reader:
         ):
             raise BadRecord(tr("there are no chat messages in this record."))
         trace.trace_id = trace_id or self._new_id(chat)
+        if trace.answers and not (trace_id or chat.previous_response_id or chat.id):
+            trace.answers = []  # nothing says that it continues another record
         if trace_id or chat.id:
             self._await_more(chat, trace)
         if chat.tools or chat.functions:
@@ -214,7 +225,13 @@ class _Reader:
         }
         labels = metadata | {key: value for key, value in beside.items() if value is not None}
         label(trace, labels)
-        return [trace, *result_in(labels, trace)]
+        results = result_in(labels, trace)
+        if trace.test_id and trace.trial is not None:
+            if results:
+                self._source.needs_the_rest()
+            key = trace.test_id, trace.trial
+            self._judged[key] = bool(results) or self._judged.get(key, False)
+        return [trace, *results]
 
     def _known_id(self, chat: _Chat, metadata: Json) -> str | None:
         """Return the id that a record states, or that of the conversation which it continues."""

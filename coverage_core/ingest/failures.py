@@ -36,27 +36,33 @@ STATUS_WORDS.update((str(code), "ok" if code < 400 else "error") for code in ran
 
 # A result's own `status` often describes an order or a booking, which may well be "cancelled"
 # or "pending" after a call that worked. So only these words count there.
-_FAILED_RESULTS = frozenset([*_BROKEN.split(), "调用失败", "执行失败"])
+_FAILED_RESULTS = frozenset([*_BROKEN.split(), "调用失败", "执行失败"]) | {
+    "permissiondenied", "accessdenied", "unauthorized", "forbidden", "approvalrequired"
+}  # fmt: skip
 _NOTHING = frozenset(
     ["", "none", "null", "nil", "false", "no", "na", "0", "ok", "noerror", "无", "否"]
+) | {"success", "成功", "操作成功", "请求成功"}
+_ERROR_KEYS = frozenset(
+    ["error", "err", "iserror", "errormessage", "errormsg", "exception", "错误", "错误信息"]
 )
-_ERROR_KEYS = frozenset(["error", "iserror", "errormessage", "exception", "错误", "错误信息"])
 _SUCCESS_KEYS = frozenset(["ok", "success", "issuccess", "succeeded", "successful", "成功"])
 _STATUS_KEYS = frozenset(["status", "状态"])
 _WRAPPER_KEYS = ("text", "content", "json", "value", "result", "output", "response", "message")
 
 _FRAMEWORK_SENTENCES = (
     # The OpenAI Agents SDK.
-    r"an error occurred",
-    r"tool (execution|call) (was )?(not approved|interrupted|rejected|denied|cancell?ed|error)",
-    r"tool \S+ (not found|timed out after|failed after)",
+    r"an (\w+ )?error (has )?occurred",
+    r"(the )?tool (execution|call|use) (was )?"
+    r"(not approved|interrupted|rejected|denied|cancell?ed|error|failed)",
+    r"tool \S+ (not found|timed out|failed)",
     r"invalid json input for tool",
     r"multiple handoffs detected",
     # LangChain and LangGraph.
     r"tool input validation error",
     r"tool call limit exceeded",
     r"tool call \S+ with id \S+ (could not be executed|was cancelled)",
-    r"user rejected the tool call",
+    r"(the )?user (rejected|denied|declined|cancell?ed) (the |this )?(tool|request|call)",
+    r"\S+ is not a valid tool",
     r"execution stopped before this tool call",
     # Pydantic AI and the MCP SDK.
     r"the tool call was (denied|interrupted)",
@@ -67,17 +73,24 @@ _FRAMEWORK_SENTENCES = (
     # Claude Code.
     r"tool_use_error>",
     r"the user doesn.t want to proceed with this tool use",
+    r"request interrupted by user",
+    r"permission to use .{1,200} has been denied",
+    # Gemini CLI and CrewAI.
+    r"operation (was )?cancell?ed",
+    r"i encountered an error",
 )
 _CHINESE = "错误|失败|异常|出错|报错|超时|被拒绝|权限不足"
 _OPENINGS = (
     *_FRAMEWORK_SENTENCES,
     r"error\b|failed to |exception (in thread|occurred)|timeout after|(permission|access) denied",
+    r"there was an error|http (error )?[45]\d\d\b.{0,30}(error|timeout|forbidden|unauthorized)",
     r"(exception|fatal|failed|failure|timeout|timed out)\s*([:：\]!]|\.?$)",
     r"(fail|err|errored|crashed|broken|timedout)$",
     r"(?-i:[\w.]*[a-zA-Z](Error|Exception))\s*([:：(]|$)",  # ValueError: boom
     r"(\w+ ){1,3}(error|exception)( -?\d+)?\s*[:：]",  # SQL error: boom
     r"([45]\d\d )?(internal|server|internal server|unknown|unexpected|network) error\b",
     r"([a-z]\w* ){1,2}(failed|timed out)\s*([:：(]|\.?$|with |after )",  # Refund failed: boom
+    r"(错误|异常|报错)信息[:：]|失败原因[:：]",
     rf"\w{{0,16}}({_CHINESE})[了码]?([\s:：,，.。!！(（\]】]|$)",
 )
 _OPENING = re.compile(
@@ -85,10 +98,10 @@ _OPENING = re.compile(
 )
 # These openings count errors, say that there were none, or give the verdict of a tool that tests.
 _HARMLESS = re.compile(
-    r"\W*(error[- ]free"
+    r"\W*(error[- ]free|(?-i:error[.-][a-z])"  # such as the file error.log
     r"|error (rates?|counts?|budget|logs?|margin|bars?|report|summary|codes|messages)"
     r"\s*([:=\d]|(is|are|was|for)\b)"
-    r"|(\w+ ){0,2}(no|0|zero|without|standard|squared?|absolute|relative|of) (error|exception)"
+    r"|(\w+ ){0,2}(no|0|zero|without|standard|squared?|absolute|relative|of|and) (error|exception)"
     r"|(no \w+|nothing|none|(\w+ )?(tests?|checks?)) failed"
     r"|[\w ]{1,40}[:：= ]\s*(0|0\.\d+|none|null|nil|false|无)\s*([%个,，;；\n]|\.?$)"
     r"|timeout:\s*\d"
@@ -109,7 +122,7 @@ _DEEPEST_WRAPPING = 8
 # with one search. The syntax is common to Python and RE2. JSON may escape Chinese characters.
 ERROR_HINTS = "(?i)" + "|".join(
     [
-        r"err|exception|fail|fatal|traceback|denied|crashed|broken|time.{0,2}out",
+        r"err|exception|fail|fatal|traceback|denied|forbidden|unauthorized|approval|crashed|broken|time.{0,2}out",
         r"(ok|success|succeeded|successful)\W+(false|no|0)",
         *_FRAMEWORK_SENTENCES,
         *(
@@ -136,6 +149,8 @@ def is_plain_error(result: object, depth: int = 0) -> bool:
         return False
     if isinstance(result, str):
         said = result.strip()
+        if said.startswith("```"):  # a block of Markdown
+            said = said.partition("\n")[2].removesuffix("```").strip()
         if _STRUCTURE.match(said) and (value := _structure_in(said)) is not None:
             return is_plain_error(value, depth + 1)
         return _is_error_text(said)

@@ -7,13 +7,14 @@ import msgspec
 from msgspec import Struct
 
 from coverage_core.ingest.blocks import ITEM_TYPES, Answer, ToolRequest, answered, contents, text_of
+from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.source import BadRecord
 from coverage_core.ingest.steps import STEP_TOOLS, with_steps
 from coverage_core.ingest.table.words import word
 from coverage_core.ingest.times import milliseconds_between, parse_time
 from coverage_core.ingest.values import Json, first, mapping, mappings, text, total
 from coverage_core.language import tr
-from coverage_core.records import Call, Status, Trace
+from coverage_core.records import Call, LateAnswer, Status, Trace
 
 Id = str | int | None
 
@@ -144,17 +145,18 @@ def add_reply(trace: Trace, said: str | None) -> None:
 
 
 class _Conversation:
-    __slots__ = ("_calls", "_earlier", "_has_steps", "_now", "_waiting", "_zone")
+    __slots__ = ("_calls", "_earlier", "_has_steps", "_late", "_now", "_waiting", "_zone")
 
     def __init__(self, zone: tzinfo, earlier: dict[str | None, Call] | None) -> None:
         self._zone, self._earlier = zone, earlier
         self._calls: list[Call] = []
         self._waiting: dict[str | None, list[Call]] = {}  # ids repeat: the oldest is answered first
+        self._late: list[LateAnswer] = []
         self._now: float | None = None
         self._has_steps = False
 
     def read(self, messages: list[Message]) -> Trace:
-        trace = Trace("", self._calls)
+        trace = Trace("", self._calls, answers=self._late)
         flow: list[str] = []  # the pieces of `Trace.flow`
         placed = 0  # how many calls they hold
         for message in messages:
@@ -274,6 +276,8 @@ class _Conversation:
             call.result, call.status = result, status
             if call.started:
                 call.duration_ms = milliseconds_between(call.started, self._now)
+        elif call_id is not None:
+            self._late.append(LateAnswer(str(call_id), call_status(status, result), result))
 
     def _unanswered(self, call_id: Id, name: str | None) -> Call | None:
         if self._earlier and str(call_id) in self._earlier:

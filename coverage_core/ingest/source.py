@@ -54,6 +54,7 @@ class Source:
     )  # of a table in many files; `name` is its folder
     companions: list[Path] = field(default_factory=list)  # files that it says belong to it
     unnamed_count: int = 0
+    open_end: int | None = None  # its size, if its last row was read but may yet grow
     stretches: Sequence[Stretch] = ()  # if only these are to be read; see stretches.py
 
     def wants(self, trace_id: str | None) -> bool:

@@ -219,7 +219,7 @@ def _likeliest_cause(mismatch: Mismatch) -> str:
             "It has no trace, though the run has some. Ingest its log, or set “confirm: false” if "
             "its calls cannot be recorded."
         ),
-        "errored": tr("The call of {tool} errored.", tool=tool),
+        "errored": tr("The call of {tool} errored or was never answered.", tool=tool),
         "no-error": tr("The call of {tool} succeeded, but the rule asks for an error.", tool=tool),
         "not-recorded": tr("The arguments of {tool} were not recorded.", tool=tool)
         if detail == "args"

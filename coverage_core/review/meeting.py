@@ -56,9 +56,13 @@ class Meeting:
         baseline: str | Path | None = None,
         layer: str | None = None,
         since: Run | None = None,
+        newer: Run | None = None,
     ) -> None:
-        """Show changes since `baseline`, which the gate uses too, or `since`, or last week."""
-        self._since = since
+        """Show changes since `baseline`, which the gate uses too, or `since`, or last week.
+
+        `newer` is the newest run, if this one only stands in for it.
+        """
+        self._since, self._newer = since, newer
         self.project, self.run, self._baseline, self._layer = project, run, baseline, layer
 
     @cached_property
@@ -71,7 +75,14 @@ class Meeting:
 
     @cached_property
     def verdict(self) -> Verdict:
-        return self.project.judge(self.report, self._baseline)
+        """The gate's verdict. An older run's pass must not read as today's."""
+        verdict = self.project.judge(self.report, self._baseline)
+        if not (self._newer and verdict.passed):
+            return verdict
+        reason = tr(
+            "The gate judges the newest run, {newer}, and not this one.", newer=self._newer.name
+        )
+        return structs.replace(verdict, passed=False, undecided=[reason])
 
     @cached_property
     def since(self) -> Run | None:

@@ -29,6 +29,9 @@ NEXT_REQUEST = 30 * 60  # seconds, within which another request goes on with the
 _TRIES = 50  # how many records of one name are compared, which keeps the cost linear
 _TOKEN = re.compile(rf'{MASK.pattern[1:-1]}|[^"\\\s]')
 _AFTER_MASK = re.compile(r"-[0-9a-f]{12}(?=\]?$)")  # format 1 added no digest to a masked test id
+_decode = msgspec.json.Decoder(  # `1.0` is another spelling of `1`
+    float_hook=lambda text: int(n) if (n := float(text)).is_integer() else n
+).decode
 
 
 def same_trace(one: Trace, other: Trace, name: str, same_file: bool = False) -> bool:
@@ -77,7 +80,9 @@ def same_call(one: Call, other: Call) -> bool:
     """Tell whether two calls of one trace can be the same call."""
     if one.tool != other.tool or not _agree(one.call_id, other.call_id):
         return False
-    if not _same_time(one.started, other.started):  # a client and its server log one span
+    is_rounded = one.call_id and other.call_id and _same_second(one.started, other.started)
+    if not (is_rounded or _same_time(one.started, other.started)):
+        # A client and its server log one span.
         return bool(one.call_id and other.call_id and is_random(one.call_id, digits=16))
     if not same_text(one.args, other.args):
         return False
@@ -223,6 +228,11 @@ def _same_time(one: float | None, other: float | None) -> bool:
     return one is None or other is None or abs(one - other) < 0.001
 
 
+def _same_second(one: float | None, other: float | None) -> bool:
+    """An export may leave out the fractions of a second."""
+    return bool(one and other and abs(one - other) < 1 and not (one % 1 and other % 1))
+
+
 def _hides(one: str, other: str) -> bool:
     """Two masks of one kind with different digests hide different values."""
     kinds = [token.partition(":")[0] for token in (one, other) if len(token) > 1]
@@ -232,5 +242,5 @@ def _hides(one: str, other: str) -> bool:
 def _respelled(text: str) -> str:
     if text.startswith(("{", "[")):
         with suppress(ValueError, msgspec.DecodeError, RecursionError):
-            return msgspec.json.encode(msgspec.json.decode(text), order="sorted").decode()
+            return msgspec.json.encode(_decode(text), order="sorted").decode()
     return text

@@ -10,15 +10,18 @@ from datetime import UTC, datetime, tzinfo
 import msgspec
 
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.identity import LONGEST_PAUSE
 from coverage_core.ingest.masking import Masker
 from coverage_core.ingest.source import Reading
 from coverage_core.language import tr
 from coverage_core.skillmap.model import SkillMap
+from coverage_core.store.answers import give_late_answers
 from coverage_core.store.bookmarks import Bookmarks
 from coverage_core.store.database import Connection, Store
 from coverage_core.store.joining import Executions, join, load_outlines
 from coverage_core.store.merging import Merger
 from coverage_core.store.notes import MASKS, read_notes, replace_notes
+from coverage_core.store.open_ends import OpenEnds
 from coverage_core.store.results import add_results, load_results
 from coverage_core.store.rows import count, insert
 from coverage_core.store.runs import PRODUCTION, RUN_TABLES, Run, list_runs, list_sources
@@ -70,22 +73,33 @@ def store_readings(
     """Mask and store all the readings or, after an error, none of them."""
     masker = masker_for(store, skill_map)
     bookmarks = Bookmarks(store, masker)
+    open_ends = None
+    if to.production:
+        with store.reading() as db:
+            open_ends = OpenEnds(db)
+        readings = open_ends.watching(readings)
     with store.workspace() as db:
         outcome = Ingested(
             stage(db, readings, masker, to.trial, bookmarks if to.production else None)
         )
         files = [file for file in outcome.files if file.source.format]
-        if not any(file.source.traces or file.results or file.infos for file in files):
-            if to.production:
-                return outcome
+        empty = [f.source for f in files if not (f.source.traces or f.results or f.infos)]
+        if to.production and len(empty) == len(files):
+            return outcome
+        # Results beside a log that has lost its traces would be taken on their tags.
+        lost = [source for source in empty if source.format != "junit" and not source.skipped]
+        lost = [] if to.production or any(file.source.traces for file in files) else lost
+        if lost or len(empty) == len(files):
             raise SkillcovError(
                 tr(
                     "{file}: there are no traces and no results in it. Nothing was stored.",
-                    file=", ".join(file.source.name for file in files),
+                    file=", ".join(source.name for source in lost or empty),
                 )
             )
         with store.writing(db):
             run_id = PRODUCTION if to.production else _open_run(db, files, to, skill_map, masker)
+            if open_ends:
+                open_ends.take_back(db)
             outcome.added = _land(db, run_id, files, to, bookmarks)
             if skill_map:
                 replace_notes(db, MASKS, skill_map.mask)
@@ -140,10 +154,17 @@ def _land(
 
     calls = f"stored_calls WHERE run_id = {run_id} AND kind = 'tool'"
     calls_before = count(db, calls)
-    gained = merger.merge(executions.apart if executions.several else None)
+    other_days = [
+        old.source_id
+        for old in (sources.values() if run_id == PRODUCTION else ())
+        if old.seconds_from(new[0].source) > LONGEST_PAUSE
+        and all(file.source.is_another_day(old) for file in new)
+    ]
+    gained = merger.merge(executions.apart if executions.several else None, other_days)
     # Demand is counted by week, so every request in production needs a time.
     now = files[0].source.ingested if to.at is None else to.at
     traces = merger.store(now if run_id == PRODUCTION else None)
+    give_late_answers(db, run_id)
     added = Added(traces, count(db, calls) - calls_before, len(results) - len(stored))
     added.anything = gained or bool(added.traces or added.trials)
     insert(db, "stored_sources", [file.source for file in new])

@@ -162,7 +162,7 @@ class Merger:
                 log
                 for place, log in enumerate(reversed(starts))
                 if (place < _RIVALS or new.name == sources[log].name)
-                and not new.is_another_day(sources[log])
+                and not new.starts_afresh(sources[log])
                 and (head := traces.get((file, starts[log])))
                 and identity.begins_alike(traces[log, starts[log]], head)
                 and (size == 1 or self._continues(file, [log, *files[log]]))
@@ -187,10 +187,11 @@ class Merger:
                         return False
         return True
 
-    def merge(self, apart: Callable[[Part, Part], bool] | None) -> bool:
+    def merge(self, apart: Callable[[Part, Part], bool] | None, other_days: list[int]) -> bool:
         """Merge each staged trace with the one that it repeats, and say whether any gained.
 
-        `apart` tells whether two traces belong to different executions of a suite.
+        `apart` tells whether two traces belong to different executions of a suite. The stored
+        files of `other_days` may have used the same short ids for other undated traces.
         """
         db = self._db
         pause = f"if(strlen(logged_id) < {RANDOM_DIGITS}, {LONGEST_PAUSE}, {LONGEST_RANDOM_PAUSE})"
@@ -203,7 +204,10 @@ class Merger:
                 FROM new_traces GROUP BY ALL
             ), near AS (
                 SELECT part, bunch, several, CASE WHEN part > 0 THEN source_id ELSE 0 END AS side
-                FROM all_traces JOIN staged ON bunch = hash(logged_id) WHERE started IS NULL OR (
+                FROM all_traces JOIN staged ON bunch = hash(logged_id) WHERE if(
+                    started IS NULL,
+                    strlen(logged_id) >= {RANDOM_DIGITS} OR starts_with(logged_id, '{PLACED}')
+                        OR source_id NOT IN (SELECT unnest({other_days}::INTEGER[])),
                     started <= last + {pause} AND coalesce(ended, started) >= first - {pause}
                 )
             )

@@ -74,7 +74,8 @@ def _name_traces(db: Connection) -> None:
             ) AS unnamed,
             -- Production gave all the undated traces of a command one time, and no end.
             started IS NULL OR (run_id = {PRODUCTION} AND ended IS NULL AND timed IS NULL AND (
-                s.format IN ('table', 'mcp') OR started IN (SELECT ingested FROM stored_sources)
+                s.format = 'table' OR started IN (SELECT ingested FROM stored_sources)
+                OR (s.format = 'mcp' AND started % 1 = 0)  -- from --at, and not from a recorder
                 OR count(*) OVER (PARTITION BY source_id, started) = nullif(
                     count(*) OVER (PARTITION BY source_id), 1
                 )

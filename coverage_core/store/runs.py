@@ -35,6 +35,7 @@ class SourceFile(Struct, kw_only=True):
     shards: int | None = None
     stated_time: float | None = None  # from --at
     continues: int | None = None  # the first file whose results this one repeats and adds to
+    open_end: int | None = None  # its size, if it ended in a row without a line break
 
     @property
     def log(self) -> int:
@@ -48,7 +49,18 @@ class SourceFile(Struct, kw_only=True):
 
     def is_another_day(self, other: "SourceFile") -> bool:
         """Tell whether the user set two files apart, by giving each its own name and --at."""
-        return self.name != other.name and len({self.stated_time, other.stated_time} - {None}) == 2
+        return self.name != other.name and self.seconds_from(other) > 0
+
+    def seconds_from(self, other: "SourceFile") -> float:
+        """Return how far apart the --at of two files are, or 0 unless both have one."""
+        if self.stated_time is None or other.stated_time is None:
+            return 0
+        return abs(self.stated_time - other.stated_time)
+
+    def starts_afresh(self, earlier: "SourceFile") -> bool:
+        """Tell whether this is no copy of an earlier file, however alike they begin."""
+        was_replaced = self.name == earlier.name and self.traces < earlier.traces  # logs only grow
+        return was_replaced or self.is_another_day(earlier)
 
 
 class Run(Struct, frozen=True):

@@ -66,6 +66,7 @@ def stage(
             else:
                 _read(reading, files[-1], tables, repeat)
             source.trials, source.skipped = len(files[-1].results), reading.source.skipped
+            source.open_end = reading.source.open_end
         tables.finish()
     merge_parts(db)
     for source_id, traces in db.execute(

@@ -10,6 +10,18 @@ from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.rows import TURNS, Connection
 
 _ROWS_PER_FETCH = 50_000
+# In these formats a call has no status only if no answer to it was logged.
+_CONVERSATIONS = """'openai', 'anthropic', 'claude-code', 'codex', 'gemini-cli', 'adk', 'mcp',
+    'pydantic-ai', 'completions', 'inspect', 'promptfoo', 'tau-bench', 'tau2-bench'"""
+# Such a call is still waiting if its file or its trace holds other answers. A log that holds none
+# says nothing of how calls went. In the plugin's traces, only a model's requests have an id.
+_IS_WAITING = """status IS NULL AND result IS NULL AND (
+    source_id IN (
+        SELECT source_id FROM stored_calls SEMI JOIN conversations USING (source_id)
+        WHERE run_id = $3 AND result NOT NULL
+    ) OR (source_id IN (FROM conversations) OR (call_id NOT NULL AND source_id IN (FROM plugin)))
+    AND trace_id IN (SELECT trace_id FROM stored_calls WHERE run_id = $3 AND result NOT NULL)
+)"""
 
 
 class CallSummary(NamedTuple):
@@ -47,15 +59,21 @@ def load_steps(
 ) -> dict[str, list[CallSummary]]:
     """Return every trace of a run, with its calls in order, as the map sees them.
 
-    Without `all_calls`, the calls that no rule names are left out.
+    A call that still waits for its answer counts as errored. Without `all_calls`, the calls that
+    no rule names are left out.
     """
     steps: dict[str, list[CallSummary]] = {trace_id: [] for trace_id in list_traces(db, run_id)}
     tools, rules = tools_called(db, run_id), skill_map.every_rule
     with_results = list(filter(rules.reads_result, tools))
     for trace_id, *step in stream(
         db,
-        f"""SELECT trace_id, tool, CASE WHEN tool IN (SELECT unnest($1::VARCHAR[])) THEN args END,
-            status,
+        f"""WITH conversations AS (
+            SELECT source_id FROM stored_sources WHERE run_id = $3 AND format IN ({_CONVERSATIONS})
+        ), plugin AS (
+            SELECT source_id FROM stored_sources WHERE run_id = $3 AND format = 'skillcov'
+        )
+        SELECT trace_id, tool, CASE WHEN tool IN (SELECT unnest($1::VARCHAR[])) THEN args END,
+            CASE WHEN {_IS_WAITING} THEN 'error' ELSE status END,
             CASE WHEN list_contains($2::VARCHAR[], tool) THEN {result_column(with_results)} END
         FROM ordered_steps WHERE run_id = $3 AND ($4 OR tool IN (SELECT unnest($5::VARCHAR[])))
         ORDER BY seq""",

@@ -144,7 +144,7 @@ def test_error_when_is_about_single_calls(use, skillcov):
     ("rule", "call", "words"),
     [
         ({}, ["lookup"], "Expected: refund_order. Seen: lookup. The agent did not make the call"),
-        ({}, ["refund_order!"], "The call of refund_order errored."),
+        ({}, ["refund_order!"], "The call of refund_order errored or was never answered."),
         ({}, ["shop__refundOrder"], "If shop__refundOrder is the same tool"),
         ({"status": "error"}, [], "the rule asks for an error"),
         ({"min_calls": 2}, [], "not called often enough"),

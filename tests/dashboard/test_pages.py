@@ -299,7 +299,7 @@ def test_a_trace_shows_the_errors_that_the_map_defines(draw, write, trial):
     write("skills.yaml", f"error_when: [{rule}]\nskills: [{{id: a, tools: [pay]}}]")
     Project().ingest(write("run.jsonl", trial("t", skills="a", calls=["pay"], result={"code": 7})))
     text = draw("evidence?tag=a").text
-    assert "The call of pay errored." in text
+    assert "The call of pay errored or was never answered." in text
     assert "✗ error" in text
 
 

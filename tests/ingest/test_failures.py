@@ -10,6 +10,19 @@ from coverage_core.records import Call, Trace
 from coverage_core.store.failed_calls import with_failures
 
 ERRORS = [
+    "The tool call failed.",
+    "Tool 'refund' failed with error: boom",
+    "An unexpected error occurred",
+    "There was an error processing the refund",
+    "HTTP 500 Internal Server Error",
+    "User denied the request",
+    "[Request interrupted by user for tool use]",
+    "Permission to use Bash has been denied.",
+    "Operation cancelled by the user.",
+    "错误信息：订单不存在",
+    '```json\n{"error": "timeout"}\n```',
+    '{"error_msg": "timeout"}',
+    '{"status": "permission_denied"}',
     "Error: no such order",
     "  error: boom",
     "ERROR",
@@ -66,6 +79,9 @@ ERRORS = [
     '{"error": "a long answer that was cut sho',
 ]
 SUCCESSES = [
+    "error.log\nmain.py",
+    "Trial and error: a history",
+    '{"error_msg": "success", "data": 1}',
     "done",
     "Fixed the error.",
     "No tests failed.",

@@ -107,6 +107,15 @@ def test_the_portable_file_is_masked_and_rules_still_match(suite):
     assert (suite.states(), suite.report().tests.trials) == ({"S1": "verified"}, 2)
 
 
+def test_without_a_map_the_portable_file_has_the_masks_that_the_database_remembers(suite):
+    suite.map("mask: ['GUEST-\\d+']\nskills: [{id: S1}]")
+    suite.write("def test_a(skill_trace): skill_trace.query = 'I am GUEST-77'")
+    suite.run("--skillcov")
+    (suite.path / "skills.yaml").unlink()
+    suite.run("--skillcov-out=out.jsonl")
+    assert "I am <" in (suite.path / "out.jsonl").read_text(encoding="utf-8")
+
+
 def test_a_portable_file_that_lost_a_line_is_refused(suite):
     suite.write(PASSING)
     suite.run("--skillcov-out=out.jsonl")

@@ -139,3 +139,48 @@ def test_a_long_session_that_grows_keeps_its_order(ingest, write, sql):
         ingest(write("log.csv", f"trace_id,tool\n{rows}"), LIVE)
     tools = sql("SELECT tool FROM tool_calls WHERE run IS NULL ORDER BY seq")
     assert tools == [str(n % 7) for n in range(size)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "trace_id,tool\nt,search\nt,book_room\nu,search",
+        "tool,trace_id\r\nsearch,t1\r\nbook_room,t12\r\nsearch,t2",
+        "tool,query\nsearch,trains\nbook_room,a room\nsearch,more trains",
+        "trace_id,tool,args\nt,search,\nu,book_room,Ghent\nu,search,Ghent",
+    ],
+)
+def test_a_last_row_is_stored_and_replaced_if_it_was_half_written(ingest, sql, tmp_path, text):
+    everything = "SELECT query, tool, args FROM traces FULL JOIN tool_calls USING (trace_id)"
+    second_row_ends = len(text.rpartition("\n")[0].rstrip())
+    for end in (second_row_ends - 1, second_row_ends, len(text) - 2, len(text)):
+        (tmp_path / "log.csv").write_bytes(text[:end].encode())
+        ingest("log.csv", LIVE)
+    ingest("log.csv", LIVE, "--db", "whole.duckdb")
+    whole = sql(f"{everything} ORDER BY ALL", "--db", "whole.duckdb")
+    assert len(whole) == 3
+    assert sql(f"{everything} ORDER BY ALL") == whole
+
+
+def test_a_log_that_has_become_shorter_is_a_new_one(ingest, write, sql):
+    ingest(write("today.csv", "query,tool\ntrains,search\na room,book\n"), LIVE)
+    for _ in range(2):
+        ingest(write("today.csv", "query,tool\ntrains,search\n"), LIVE)
+    assert sql(COUNTS) == [(3, 3)]
+
+
+@pytest.mark.parametrize(("trace", "counts"), [("1", (2, 3)), (UUID, (1, 2))])
+def test_undated_ids_start_again_on_another_day(ingest, write, sql, trace, counts):
+    monday = f"trace_id,tool\n{trace},search\n"
+    ingest(write("mon.csv", monday), LIVE, "--at", "2026-03-02")
+    ingest(write("tue.csv", f"{monday}{trace},book\n"), LIVE, "--at", "2026-03-03")
+    assert sql(COUNTS) == [counts]
+
+
+def test_an_export_may_round_times_and_respell_numbers(ingest, write, sql):
+    call = {"trace_id": "t", "call_id": "c1", "tool": "search"}
+    for time, nights in (("10:00:00.456", 2), ("10:00:00", 2.0)):
+        ingest(
+            write("l.jsonl", [call | {"time": f"2026-03-02 {time}", "args": {"n": nights}}]), LIVE
+        )
+    assert sql(COUNTS) == [(1, 1)]

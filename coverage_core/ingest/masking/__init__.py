@@ -22,6 +22,7 @@ _DEPENDS_ON_SURROUNDINGS = re.compile(r"(?<!(?<!\\)\[)\^|\$|\\[AZzB]|\(\?(?:<?[=
 _LABEL_KEYS = ("name", "key", "Name", "Key")
 _NAMES_NEXT_ITEM = re.compile(r"--?[\w-]+|(?i:x-[\w-]+|authorization|cookie|api-key)")
 _LONGEST_CACHED = 200
+_SHORTEST_UNGUESSABLE = 16
 
 
 class Masker:
@@ -78,16 +79,23 @@ class Masker:
         return trace_id if masked == trace_id else f"{masked}-{masks.digest(trace_id)[4:12]}"
 
     def test_id(self, test_id: str) -> str:
-        """Mask a test's id. Two tests stay apart, and pytest's and JUnit's spellings agree."""
-        masked = self.digests.text(test_id)
-        if masked == test_id:
-            return test_id
+        """Mask a test's id. Two tests stay apart, and pytest's and JUnit's spellings agree.
+
+        A digest would give a short secret away, so tests that differ only in one become one test.
+        """
+        masked = self._of_test_ids.text(test_id)
+        if masked == test_id or HIDDEN_SECRET.search(masked):
+            return masked
         closing = "]" if masked.endswith("]") else ""
         return f"{masked.removesuffix(closing)}-{masks.digest(canonical(test_id))[:12]}{closing}"
 
     def extra_may_change(self, text: str) -> bool:
         """Return false only if no pattern of the map matches the text or a JSON value in it."""
         return self._needs_bare_values or any(regex.found_in(text) for regex in self.extra.values())
+
+    @cached_property
+    def _of_test_ids(self) -> "Masker":
+        return _TestIdMasker(self._own_patterns)
 
     @property
     def _own_patterns(self) -> dict[str, str]:
@@ -189,6 +197,15 @@ class _DigestMasker(Masker):
     def _keeps_digest(self, mask: str) -> bool:
         self._report(mask)
         return True
+
+
+class _TestIdMasker(Masker):
+    """Gives a digest to the secrets that are too long to be guessed from it."""
+
+    def _mask(self, kind: str, value: str) -> str:
+        if len(value) < _SHORTEST_UNGUESSABLE:
+            return super()._mask(kind, value)
+        return masks.mask_with_digest(kind, value)
 
 
 def stands_for(stored: Any, literal: Any, path: str) -> bool:

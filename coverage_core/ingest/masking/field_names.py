@@ -88,7 +88,7 @@ PASSWORD = (
         "(?:pass(?:words?|wd| phrase|code)|secrets?|authorization|mnemonic|(?:seed|recovery) phrase"
         "|(?:security|secret) answer|(?:db|user|admin|root|smtp|mail|ftp|ssh|redis|mysql) pass"
         "|(?:api|access|secret|private|signing|encryption|master|license|account|subscription"
-        "|app|auth|ssh|client|service|role|hmac|openai|anthropic) key|api keys"
+        "|app|auth|session|ssh|client|service|role|hmac|openai|anthropic) key|api keys"
         "|(?:access|auth|api|refresh|session|bearer|bot|private|security|secret|oauth|csrf|xsrf"
         "|reset|github|gitlab|slack) token"
         "|密码|口令|密钥|秘钥|私钥|令牌|助记词)"
@@ -138,7 +138,7 @@ SECRET_FIELDS = (
     SensitiveField("key", CODE, _is_code, "(?i)value|code|number|new|old|current"),
     SensitiveField(
         "key",
-        f"(?i:token|credentials?|cookies?)|{_word('auth|jwt|creds')}",
+        f"(?i:token|credentials?|cookies?)|{_word('auth|jwt|creds|bearer')}",
         looks_secret,
         _EVERY_PART,
     ),

@@ -15,7 +15,7 @@ from coverage_core.ingest.sheets import Row, Sheet, heading, is_totals
 from coverage_core.ingest.source import Source
 from coverage_core.ingest.table.arrays import texts
 from coverage_core.ingest.table.cells import BATCH_BYTES, BATCH_ROWS, Cells, Places, Wanted
-from coverage_core.ingest.table.words import STATUS_WORDS, column_names, known_column, word
+from coverage_core.ingest.table.words import known_column
 from coverage_core.language import tr
 
 
@@ -31,6 +31,7 @@ class SheetRows:
         places = Places(self.sheet.title)
         if source.options.growing and self.sheet.title is None:
             places = replace(places, unfinished_line=_unfinished_line(source.path))
+            source.open_end = source.path.stat().st_size if places.unfinished_line else None
         positions = self._positions(source, places, wanted)
         # One flat list: thousands of small ones would keep the garbage collector busy.
         lines: list[int] = []
@@ -68,27 +69,18 @@ class SheetRows:
         width = max(index + 1 for index, name in enumerate(self.header) if name)
         most = len(self.header)
         for line, cells in self.sheet.rows(lambda line, why: places.refuse(source, line, why)):
-            if places.unfinished_line and self._may_go_on(line, cells, source, places):
-                places.note_unfinished(source, line)
-            elif len(cells) < width or (len(cells) > most and "".join(cells[most:]).strip()):
+            if len(cells) < width or (len(cells) > most and "".join(cells[most:]).strip()):
                 problem = tr(
                     "The header has {expected} cells, but this row has {found}: it is cut short, "
                     "or a cell that holds the separator lacks its quotes.",
                     expected=width,
                     found=len(cells),
                 )
-                places.refuse(source, line, problem)
+                # A row with line breaks in its cells ends on a later line than it begins.
+                ends_file = line + "".join(cells).count("\n") == places.unfinished_line
+                places.refuse(source, (ends_file and places.unfinished_line) or line, problem)
             else:
                 yield line, cells
-
-    def _may_go_on(self, line: int, cells: list[str], source: Source, places: Places) -> bool:
-        """A last row without a line break may be cut in its last cell, unless that is harmless."""
-        if line + sum(cell.count("\n") for cell in cells) != places.unfinished_line:
-            return False
-        names = column_names(self.header, source.options.columns)
-        column = next((c for c in names if self.header[-1] in names[c]), None)
-        is_whole = column is None or (column == "status" and word(cells[-1]) in STATUS_WORDS)
-        return len(cells) < len(self.header) or not is_whole
 
 
 def _cells(flat: list[str], lines: list[int], positions: dict[str, int], places: Places) -> Cells:

@@ -46,7 +46,8 @@ _COLUMN_NAMES = {
     "skills": "skill skill_ids skill_id skill_tags tags tag 技能 技能id 技能编号 技能标签 "
     "关联技能 覆盖技能 标签",
     "result": "tool_result tool_output tool_response output 结果 执行结果 调用结果 返回结果 "
-    "返回值 工具结果 输出",
+    "返回值 工具结果 输出 return_value function_result function_response function_output "
+    "返回 返回内容 返回信息 返回数据 工具返回 工具输出 响应结果 响应内容 输出结果",
     "reply": "answer final_answer agent_reply agent_response 回复 回答 答复",
     "message": "failure_message failure_reason reason 失败原因 失败信息 原因",
     "duration_ms": "latency_ms elapsed_ms 耗时ms 耗时毫秒",

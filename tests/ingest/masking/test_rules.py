@@ -76,12 +76,19 @@ def test_only_a_secret_that_a_rule_spells_out_keeps_its_digest():
         assert knowing.value(["123", "124"], "cvv") == [literal, "<key:hidden>"]
 
 
-@pytest.mark.parametrize("form", ["user{}@example.com", "password=x{}", "1380013{:04}"])
+@pytest.mark.parametrize(
+    "form", ["user{}@example.com", "password=longer-than-sixteen-{}", "1380013{:04}"]
+)
 def test_masked_test_ids_stay_apart(form):
     mask = Masker().test_id
     ids = {mask(f"tests/test_a.py::test_b[{form.format(number)}]") for number in range(2000)}
     assert len(ids) == 2000
     assert all("<" in test_id and mask(test_id) == test_id for test_id in ids)
+
+
+def test_a_test_id_says_nothing_of_a_short_secret():
+    ids = {Masker().test_id(f"test_pay[cvv={number}]") for number in range(100, 200)}
+    assert ids == {"test_pay[cvv=<key:hidden>]"}
 
 
 def test_a_masked_test_id_is_the_same_from_pytest_and_junit():

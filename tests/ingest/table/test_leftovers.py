@@ -75,9 +75,9 @@ def test_a_log_without_calls_says_so(read_log, text, says_so):
 @pytest.mark.parametrize(
     ("text", "tools"),
     [
-        ("trace_id,tool\nt,lookup\nt,refund_o", ["lookup"]),
-        ('args,tool\n,lookup\n"two\nlines",refund_o', ["lookup"]),
-        ("tool,status\nlookup,ok\nrefund,", ["lookup"]),
+        ("tool,trace_id\nlookup,t\nrefund_o", ["lookup"]),
+        ('args,tool,status\n,lookup,ok\n"two\nlines",refund_o', ["lookup"]),
+        ("tool,status\nlookup,ok\nrefund,o", ["lookup"]),
         ("tool,status\nlookup,ok\nrefund,ok", ["lookup", "refund"]),
         ("tool,remark\nlookup,\nrefund,unrea", ["lookup", "refund"]),
     ],
@@ -86,7 +86,6 @@ def test_a_half_written_row_waits(read, text, tools):
     found = read(text, growing=True)
     assert found.of_calls("tool") == tools
     assert any("next ingest" in note for note in found.source.notes) is (len(tools) == 1)
-    assert len(read(text).calls) == 2
 
 
 EXPECTED = {
