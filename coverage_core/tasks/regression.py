@@ -31,7 +31,9 @@ def task_from_trace(trace: Trace, skill_map: SkillMap, task_id: str | None = Non
     lines = [
         *_comment(tr("From trace {id}. The steps are what the agent did.", id=trace.trace_id)),
         *_comment(tr("Change them to what it should do, then remove “draft: true”.")),
-        *_comment(tr("Keep it beside your tests as NAME.task.yaml, and run it with: pytest FILE")),
+        *_comment(
+            tr("Keep it beside your tests as NAME.task.yaml, and run: pytest --skillcov FILE")
+        ),
         *_comment(tr("pytest needs a fixture “agent” in conftest.py that returns your agent.")),
         f"id: {_value(task_id or 'regression-' + _slug(trace.trace_id))}",
         "draft: true",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import streamlit as st
 from markupsafe import Markup
@@ -146,8 +147,15 @@ def _side(
     return head, view.project.traces(run.run_id, trial.traces)
 
 
-def _pieces(side: Sequence[Trace]) -> tuple[list[Markup], dict[int, list[Markup]], list[Markup]]:
-    """Cut a conversation into its opening, each call with the talk that led to it, and its end."""
+class _Pieces(NamedTuple):
+    """A conversation, cut so that it can be lined up with another."""
+
+    opening: list[Markup]
+    calls: dict[int, list[Markup]]  # each with the talk that led to it, by the call's `id()`
+    ending: list[Markup]
+
+
+def _pieces(side: Sequence[Trace]) -> _Pieces:
     events = [event for trace in side for event in conversation_of(trace)]
     opening = [traces.speech(e) for e in events[:1] if isinstance(e, Speech) and e.by_user]
     led_to, waiting = {}, []
@@ -156,21 +164,21 @@ def _pieces(side: Sequence[Trace]) -> tuple[list[Markup], dict[int, list[Markup]
             waiting.append(traces.speech(event))
         else:
             led_to[id(event.call)], waiting = [*waiting, traces.call_card(event)], []
-    return opening, led_to, waiting
+    return _Pieces(opening, led_to, waiting)
 
 
 def _conversations(view: View, old: Sequence[Trace], new: Sequence[Trace]) -> list[Markup | None]:
     """Line two conversations up by their calls. Those before the first difference are folded."""
     pairs = pair_calls(*([call for trace in side for call in trace.calls] for side in (old, new)))
     first = first_difference(pairs, view.project.skill_map.ignores)
-    openings, cards, endings = zip(_pieces(old), _pieces(new), strict=True)
+    sides = _pieces(old), _pieces(new)
     listed, pager = controls.paged(list(enumerate(pairs)), 50, "calls", showing=first or 0)
     same, rows = [], []
     for index, pair in listed:
         row = _row(
             *(
-                side[id(call)] if call else tag("div.call.none", tr("no call"))
-                for side, call in zip(cards, (pair.old, pair.new), strict=True)
+                side.calls[id(call)] if call else tag("div.call.none", tr("no call"))
+                for side, call in zip(sides, (pair.old, pair.new), strict=True)
             )
         )
         if index == first and pair.difference:
@@ -183,7 +191,14 @@ def _conversations(view: View, old: Sequence[Trace], new: Sequence[Trace]) -> li
         tr("Earlier calls: {count}", count=len(same)), same, opened=len(same) < 2
     )
     alike = notice("info", _likeness(pairs)) if old and new and first is None else None
-    return [alike, _row(*openings), earlier if same else None, *rows, pager, _row(*endings)]
+    return [
+        alike,
+        _row(*(side.opening for side in sides)),
+        earlier if same else None,
+        *rows,
+        pager,
+        _row(*(side.ending for side in sides)),
+    ]
 
 
 def _likeness(pairs: Sequence[CallPair]) -> str:

@@ -250,4 +250,4 @@ def _trace(view: View, trace: Trace, trial: Result | None, target: TargetReport 
             "against the agent that a fixture “agent” in conftest.py returns."
         )
         markup.show(muted(how))
-        st.code(f"pytest {name}", language=None)
+        st.code(f"pytest --skillcov {name}", language=None)

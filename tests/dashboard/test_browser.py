@@ -345,7 +345,7 @@ def test_why_it_fails(url, page, see):
     expect(main(page).locator(".call.marked")).to_be_in_viewport()
     main(page).get_by_role("button", name="Make a regression test").click()
     see('skills: ["book/business"]')
-    see("pytest regression-task-1-1")
+    see("pytest --skillcov regression-task-1-1")
     main(page).get_by_role("link", name="✗ 0").click()
     see('This trace did not touch book/business. book was called with cabin="economy"')
     see("came nearest to the rule")

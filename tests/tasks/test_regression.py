@@ -88,7 +88,7 @@ def test_an_empty_answer_and_free_text_do_not_stop_a_replay(skillcov, write):
     text = project.regression_task("p1")
     task = replayed(text, project.traces(0, ["p1"])[0], project.skill_map)
     assert task.skills == ("pay", "pay/big")
-    assert "pytest FILE" in text
+    assert "pytest --skillcov FILE" in text
 
 
 def test_every_failed_airline_trace_gives_a_task_that_can_be_judged(real_data, skillcov, write):
