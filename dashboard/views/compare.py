@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import streamlit as st
 from markupsafe import Markup
@@ -17,6 +16,7 @@ from coverage_core.api.display import (
 )
 from coverage_core.api.results import (
     FIGURES,
+    Call,
     CallPair,
     Diff,
     Difference,
@@ -147,58 +147,48 @@ def _side(
     return head, view.project.traces(run.run_id, trial.traces)
 
 
-class _Pieces(NamedTuple):
-    """A conversation, cut so that it can be lined up with another."""
-
-    opening: list[Markup]
-    calls: dict[int, list[Markup]]  # each with the talk that led to it, by the call's `id()`
-    ending: list[Markup]
-
-
-def _pieces(side: Sequence[Trace]) -> _Pieces:
-    events = [event for trace in side for event in conversation_of(trace)]
-    opening = [traces.speech(e) for e in events[:1] if isinstance(e, Speech) and e.by_user]
-    led_to, waiting = {}, []
-    for event in events[len(opening) :]:
+def _lined_up(
+    side: Sequence[Trace], calls: Sequence[Call | None]
+) -> tuple[list[list[Markup]], list[Markup]]:
+    """Give each row the talk that led to it, and its call. One more row holds the last words."""
+    talk: list[list[Markup]] = [[] for _ in range(len(calls) + 1)]
+    cards = [tag("div.call.none", tr("no call"))] * len(calls)
+    rows, row = (index for index, call in enumerate(calls) if call), 0
+    for event in (event for trace in side for event in conversation_of(trace)):
         if isinstance(event, Speech):
-            waiting.append(traces.speech(event))
+            talk[row].append(traces.speech(event))
         else:
-            led_to[id(event.call)], waiting = [*waiting, traces.call_card(event)], []
-    return _Pieces(opening, led_to, waiting)
+            row = next(rows)
+            cards[row] = traces.call_card(event)
+            row += 1
+    return talk, cards
 
 
 def _conversations(view: View, old: Sequence[Trace], new: Sequence[Trace]) -> list[Markup | None]:
-    """Line two conversations up by their calls. Those before the first difference are folded."""
+    """Line two conversations up by their calls. What precedes the first difference is folded."""
     pairs = pair_calls(*([call for trace in side for call in trace.calls] for side in (old, new)))
     first = first_difference(pairs, view.project.skill_map.ignores)
-    sides = _pieces(old), _pieces(new)
+    old_talk, old_cards = _lined_up(old, [pair.old for pair in pairs])
+    new_talk, new_cards = _lined_up(new, [pair.new for pair in pairs])
+    request = _row(old_talk[0][:1], new_talk[0][:1])
+    del old_talk[0][:1], new_talk[0][:1]
     listed, pager = controls.paged(list(enumerate(pairs)), 50, "calls", showing=first or 0)
-    same, rows = [], []
+    same: list[Markup] = []
+    rows: list[Markup] = []
     for index, pair in listed:
-        row = _row(
-            *(
-                side.calls[id(call)] if call else tag("div.call.none", tr("no call"))
-                for side, call in zip(sides, (pair.old, pair.new), strict=True)
-            )
-        )
+        talk, row = _row(old_talk[index], new_talk[index]), _row(old_cards[index], new_cards[index])
         if index == first and pair.difference:
+            if said := len(old_talk[index]) + len(new_talk[index]):
+                rows.append(markup.folded(tr("What was said before it"), talk, opened=said <= 4))
             rows.append(tag("div.first", tag("b", _difference_text(pair.difference)), row))
         elif first is not None and index < first:
-            same.append(row)
+            same.append(tag("div", talk, row))
         else:
-            rows.append(row)
-    earlier = markup.folded(
-        tr("Earlier calls: {count}", count=len(same)), same, opened=len(same) < 2
-    )
+            rows += [talk, row]
+    earlier = markup.folded(tr("Earlier calls: {count}", count=len(same)), same)
     alike = notice("info", _likeness(pairs)) if old and new and first is None else None
-    return [
-        alike,
-        _row(*(side.opening for side in sides)),
-        earlier if same else None,
-        *rows,
-        pager,
-        _row(*(side.ending for side in sides)),
-    ]
+    ending = _row(old_talk[-1], new_talk[-1])
+    return [alike, request, earlier if same else None, *rows, pager, ending]
 
 
 def _likeness(pairs: Sequence[CallPair]) -> str:

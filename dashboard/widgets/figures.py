@@ -28,6 +28,7 @@ def figure_card(name: str, value: str, detail: str, change: FigureChange | None 
         delta_arrow="auto" if points else "off",
         delta_description=detail,
         border=True,
+        height="stretch",
     )
 
 

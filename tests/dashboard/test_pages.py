@@ -309,3 +309,11 @@ def test_a_moved_test_is_compared_with_its_former_self(draw, write, trial):
         rows = trial(f"{run}.py::test_pay", skills="a", calls=[tool], trace_id=f"trace-{run}")
         Project().ingest(write("run.jsonl", rows), run=run)
     assert "trace-old" in draw("compare?old=old&run=new&test=new.py::test_pay").text
+
+
+def test_a_test_that_changed_in_two_ways_counts_once(store_run, draw):
+    store_run("one", "t,1,passed,a,1,alpha,{}\n")
+    store_run("two", "t,1,failed,a,1,beta,{}\n")
+    assert (
+        "Tests that changed 1 Test Change Detail t regressed, changed path" in draw("compare").text
+    )
