@@ -10,9 +10,9 @@ from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.rows import TURNS, Connection
 
 _ROWS_PER_FETCH = 50_000
-# In these formats a call has no status only if no answer to it was logged.
-_CONVERSATIONS = """'openai', 'anthropic', 'claude-code', 'codex', 'gemini-cli', 'adk', 'mcp',
-    'pydantic-ai', 'completions', 'inspect', 'promptfoo', 'tau-bench', 'tau2-bench'"""
+# These formats may list a call without its answer. In all others, a call has no status only if it
+# was not answered, or if its span has not ended.
+_LISTS_OF_CALLS = "'table', 'skillcov', 'deepeval', 'skill-eval'"
 # Such a call is still waiting if its file or its trace holds other answers. A log that holds none
 # says nothing of how calls went. In the plugin's traces, only a model's requests have an id.
 _IS_WAITING = """status IS NULL AND result IS NULL AND (
@@ -68,7 +68,8 @@ def load_steps(
     for trace_id, *step in stream(
         db,
         f"""WITH conversations AS (
-            SELECT source_id FROM stored_sources WHERE run_id = $3 AND format IN ({_CONVERSATIONS})
+            SELECT source_id FROM stored_sources
+            WHERE run_id = $3 AND format NOT IN ({_LISTS_OF_CALLS})
         ), plugin AS (
             SELECT source_id FROM stored_sources WHERE run_id = $3 AND format = 'skillcov'
         )

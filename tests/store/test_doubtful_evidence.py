@@ -33,6 +33,14 @@ def test_an_unanswered_call_waits_where_the_log_holds_answers(
     assert sql("SELECT status FROM tool_calls WHERE tool = 'book'") == [None]
 
 
+def test_a_span_that_has_not_ended_waits(write, states, junit):
+    span = {"traceId": "T", "type": "TOOL", "level": "DEFAULT", "startTime": "2026-01-01T00:00:01Z"}
+    ended = {"id": "1", "name": "search", "endTime": "2026-01-01T00:00:02Z", "output": "found"}
+    log = write("log.jsonl", [span | ended, span | {"id": "2", "name": "book"}])
+    results = junit("junit.xml", ("a", {"skill": "S2", "trace_id": "T"}))
+    assert states(log, results) == ["verified", "unconfirmed"]
+
+
 def test_a_row_without_a_result_does_not_wait(write, states):
     rows = "test_id,outcome,tool,result\na,passed,search,found\na,passed,book,\n"
     assert states(write("run.csv", rows)) == ["verified", "verified"]

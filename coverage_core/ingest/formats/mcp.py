@@ -105,6 +105,9 @@ class _Session:
         if method == "initialize":  # a new connection, whose ids start again
             self._waiting.clear()
             self._asked_by_server.clear()
+        elif method == "notifications/cancelled":
+            if call := self._waiting.get(text(dig(message, "params", "requestId")) or ""):
+                call.status = "error"  # an answer that still comes says how it really went
         elif method == "tools/call":
             params = mapping(message.get("params"))
             if not params.get("name"):

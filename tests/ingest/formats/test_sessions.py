@@ -100,6 +100,11 @@ def test_mcp_ids_of_the_server_and_of_a_new_connection(read_log):
     assert len(read.traces) == 1
 
 
+def test_a_cancelled_mcp_call_has_failed(read_log):
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+    assert read_log([call(1, "a"), cancel]).steps == [("a", "error")]
+
+
 def test_mcp_times_come_from_the_wrapper(read_log):
     frames = [{"t": 1000, "frame": call(1, "a")}, {"t": 1250, "frame": rpc(1, result={})}]
     (found,) = read_log([{"startedAt": "2026-01-05T00:00:00Z"}, *frames]).calls
