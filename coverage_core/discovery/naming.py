@@ -21,7 +21,8 @@ from coverage_core.ingest.masking import MASK
 _MOST_PHRASES = 5
 _PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
 _CLAUSE_END = re.compile(
-    rf"{MASK.pattern}|[^\w'’ /&.-]|\.(?!\d)|[a-zA-Z_]*\d{{3,}}[a-zA-Z\d_]*| - |[是]?[吗呢啊呀吧嘛]|(?<![什怎多])么"
+    rf"{MASK.pattern}|[^\w'’ /&.-]|\.(?!\d)|[a-zA-Z_]*\d{{3,}}[a-zA-Z\d_]*| - "
+    "|是?[吗呢啊呀吧嘛]|(?<![什怎多])么"
 )
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+(?:['’-][^\W_{UNSPACED}]+)*")
 _COURTESY = re.compile(
