@@ -22,7 +22,7 @@ def not_in_the_core(part: str) -> SkillcovError:
     """Return the error for a package or folder that only the whole product installs."""
     return SkillcovError(
         tr(
-            "This needs {part}, which skillcov-core leaves out. Install the whole product: "
+            "skillcov-core cannot do this, because it lacks “{part}”. Install the whole product: "
             "“pip install .” in a clone of skillcov.",
             part=part,
         )
