@@ -23,7 +23,7 @@ from coverage_core.records import Trace
 from coverage_core.sharing.services.langfuse import Langfuse
 from coverage_core.sharing.services.mlflow import Mlflow
 from coverage_core.sharing.services.phoenix import Phoenix
-from coverage_core.sharing.services.service import Bookmark, Service, Sighting
+from coverage_core.sharing.services.service import Service, ServiceBookmark, Sighting
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.skillmap.sources import TrafficSource, share_of
 from coverage_core.store.database import Store
@@ -94,9 +94,9 @@ class ServicePull:
             bookmark.row, bookmark.unfinished_since = last_row, None
             write_note(self.store, _BOOKMARKS, key, bookmark)
 
-    def _bookmark(self, stored: object) -> Bookmark:
+    def _bookmark(self, stored: object) -> ServiceBookmark:
         """Decide where to start. --since reaches further back, and never leaves a gap."""
-        old, since = convert(stored, Bookmark | None), self.since
+        old, since = convert(stored, ServiceBookmark | None), self.since
         share = share_of(self.source.sample) if self.source.sample else old.share if old else 1.0
         if since is None and old:
             return structs.replace(old, share=share)
@@ -111,16 +111,16 @@ class ServicePull:
             )
         # A first pull that reached too far back, and was stopped, may be given up.
         if not old or (old.unfinished_since == old.first and since > old.start):
-            return Bookmark(since, since, share, None, since)
+            return ServiceBookmark(since, since, share, None, since)
         if (
             old.unfinished_since is not None
             and since >= old.unfinished_since
             and share == old.share
         ):
             return old
-        return Bookmark(min(since, old.first), min(since, old.start), share, old.row, since)
+        return ServiceBookmark(min(since, old.first), min(since, old.start), share, old.row, since)
 
-    def _list(self, service: Service, bookmark: Bookmark) -> tuple[list[Sighting], float]:
+    def _list(self, service: Service, bookmark: ServiceBookmark) -> tuple[list[Sighting], float]:
         """Return the traces to fetch, oldest first, and the latest time that was seen."""
         first_news: dict[str, float] = {}
         newest = 0.0
@@ -166,6 +166,6 @@ class ServicePull:
         return store_readings(self.store, [reading], Destination(production=True), self.skill_map)
 
 
-def _advance(bookmark: Bookmark, reached: float) -> None:
+def _advance(bookmark: ServiceBookmark, reached: float) -> None:
     """Follow the traces' own times, so that a service which lags behind loses nothing."""
     bookmark.start = max(bookmark.start, min(reached, time.time()) - OVERLAP)

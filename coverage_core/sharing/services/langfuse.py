@@ -14,7 +14,7 @@ from coverage_core.ingest.formats.langfuse import FORMAT
 from coverage_core.ingest.values import Json
 from coverage_core.language import tr
 from coverage_core.sharing.services.client import ServiceClient, ServiceError, variable
-from coverage_core.sharing.services.service import Bookmark, Service, Sighting, iso
+from coverage_core.sharing.services.service import Service, ServiceBookmark, Sighting, iso
 from coverage_core.skillmap.sources import TrafficSource
 
 Row = TypeVar("Row")
@@ -62,7 +62,7 @@ class Langfuse(Service):
         self._has_v2 = True
         self._full_page = _FULL_PAGE
 
-    def changed(self, bookmark: Bookmark) -> Iterator[Sighting]:
+    def changed(self, bookmark: ServiceBookmark) -> Iterator[Sighting]:
         def page(cursor: str | None) -> tuple[list[_ListedObservation], str | None]:
             found = self.client.ask(
                 "api/public/v2/observations",

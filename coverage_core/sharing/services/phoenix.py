@@ -14,7 +14,7 @@ from coverage_core.ingest.formats.otel import FORMAT
 from coverage_core.ingest.values import Json, dig
 from coverage_core.language import tr
 from coverage_core.sharing.services.client import ServiceClient, ServiceError, variable
-from coverage_core.sharing.services.service import Bookmark, Service, Sighting, iso
+from coverage_core.sharing.services.service import Service, ServiceBookmark, Sighting, iso
 from coverage_core.skillmap.sources import TrafficSource
 
 Row = TypeVar("Row")
@@ -59,7 +59,7 @@ class Phoenix(Service):
         newest = next(self._spans(_PhoenixPage[_ListedSpan], limit=1), None)
         return self._row(newest) if newest else 0
 
-    def changed(self, bookmark: Bookmark) -> Iterator[Sighting]:
+    def changed(self, bookmark: ServiceBookmark) -> Iterator[Sighting]:
         shape, first, start = _PhoenixPage[_ListedSpan], iso(bookmark.first), iso(bookmark.start)
         yield from map(_sighting, self._spans(shape, start_time=start, limit=_PAGE))
         if (last := bookmark.row) is not None and first < start:

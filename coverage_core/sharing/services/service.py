@@ -13,7 +13,7 @@ from coverage_core.sharing.services.client import ServiceClient
 Sighting = tuple[str, float]  # a trace's id, and when it or one of its spans began
 
 
-class Bookmark(Struct):
+class ServiceBookmark(Struct):
     """How far a project of a service has been pulled. Times are Unix seconds."""
 
     first: float  # nothing earlier is wanted
@@ -31,7 +31,7 @@ class Service(ABC):
     project: str  # tells apart the bookmarks of one server
 
     @abstractmethod
-    def changed(self, bookmark: Bookmark) -> Iterator[Sighting]:
+    def changed(self, bookmark: ServiceBookmark) -> Iterator[Sighting]:
         """Yield the traces with news since the bookmark, in any order and maybe several times."""
 
     @abstractmethod
