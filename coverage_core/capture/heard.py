@@ -13,6 +13,7 @@ from coverage_core.capture import recording, stand_ins
 from coverage_core.capture.values import as_text, described, valid
 from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.masking.shortened import without_shortened_values
+from coverage_core.language import tr
 from coverage_core.records import Call, Offer, Status
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ __tracebackhide__ = True
 
 # Events are put in order by a counter, because tests freeze and move the clock.
 tick: Callable[[], int] = count(1).__next__
+notices: dict[str, str] = {}  # the first problem of each kind, for the end of the run
 
 
 @dataclass(slots=True, eq=False)
@@ -70,6 +72,11 @@ class Heard:
         """Note that a source saw a model call or a tool call."""
         self.sources.add(source)
         recording.expect_traces()
+        if recording.is_late():
+            notices["late"] = tr(
+                "A thread made calls after the test that started it had ended. They count for no "
+                "test. Wait for it in that test, or start it in a shared fixture."
+            )
 
     def list_tools(self, offers: Iterable[Offer]) -> None:
         """Note the tools that are at hand, in case no model is seen to be offered any."""

@@ -13,7 +13,8 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from coverage_core.capture import recording, stand_ins
-from coverage_core.capture.heard import Heard
+from coverage_core.capture.heard import Heard, notices
+from coverage_core.capture.threads import follow_threads
 from coverage_core.language import tr
 
 __tracebackhide__ = True
@@ -55,14 +56,13 @@ _LIBRARIES = (
     ),
 )
 
-notices: dict[str, str] = {}  # the first problem of each source, for the end of the run
-
 
 @cache
 def start_capture() -> None:
     """Listen to the libraries that are imported already, and to those that will be."""
     from wrapt import register_post_import_hook
 
+    follow_threads()
     for library in _LIBRARIES:
         register_post_import_hook(partial(_check_version, library), library.package)
         for module, function in library.hooks.items():

@@ -3,7 +3,9 @@
 import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, aclosing, contextmanager, suppress
+from contextvars import ContextVar
 from functools import wraps
+from threading import current_thread
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from coverage_core.capture.stand_ins import STREAM, replaceable
@@ -19,12 +21,17 @@ Watch = Callable[[tuple[Any, ...], dict[str, Any]], AbstractContextManager[Finis
 
 class Recorder(Protocol):
     heard: "Heard"
+    shared: bool  # it records a fixture that several tests use
 
     def calling(self, tool: str, args: object) -> AbstractContextManager[Finish]: ...
 
 
 # One for the whole process, not a context variable: agents call their tools from thread pools.
 _recorder: Recorder | None = None
+# A context that the running test hands to an older thread shows that the thread works for it now.
+_handed: ContextVar[Recorder | None] = ContextVar("skillcov", default=None)
+OWNER = "_skillcov_test"  # the attribute in which `threads` notes a thread's test
+decorated: set[str] = set()  # the names of the tools that have `@skill_tool`
 _in_use = False
 _HEARD_PACKAGES = {"langchain_core", "agents", "pydantic_ai"}  # their tools need no decorator
 _OTHER_PACKAGES = {"langchain_core", "strands", "smolagents", "crewai", "llama_index", "anthropic"}
@@ -41,15 +48,33 @@ def expect_traces() -> None:
     _in_use = True
 
 
+def recorder_now() -> Recorder | None:
+    """Return the running test's recorder, unless this thread still works for an earlier test."""
+    return (running := _recorder) and (working_for() or running)
+
+
+def working_for() -> Recorder | None:
+    """Return the test that this thread works for, or None if it serves whichever is running."""
+    if (running := _recorder) and _handed.get() is running:
+        return None if running.shared else running
+    return getattr(current_thread(), OWNER, None)
+
+
+def is_late() -> bool:
+    """Tell whether this thread's calls go to a test that is over."""
+    return (recorder := recorder_now()) is not None and recorder is not _recorder
+
+
 def heard_now() -> "Heard | None":
     """Return where the sources note what they see, or None while nothing is recorded."""
-    return recorder.heard if (recorder := _recorder) else None
+    return recorder.heard if (recorder := recorder_now()) else None
 
 
 def record_to(recorder: Recorder | None) -> Recorder | None:
     """Send the calls of decorated tools there, and return where they went before."""
     global _recorder
     previous, _recorder = _recorder, recorder
+    _handed.set(recorder)
     return previous
 
 
@@ -78,6 +103,7 @@ def skill_tool(tool: Any = None, /, *, name: str | None = None) -> Any:
     if _is_framework_tool(tool, name):
         return tool
     name = name or getattr(tool, "__name__", type(tool).__name__)
+    decorated.add(name)
     watch, body = _watcher(tool, name), replaceable(tool, name)
     if inspect.isasyncgenfunction(tool):
         return wraps(tool)(_async_generator(body, watch))
@@ -109,7 +135,7 @@ def _is_framework_tool(tool: object, name: str | None) -> bool:
 def _watcher(tool: Callable[..., Any], name: str) -> Watch:
     @contextmanager
     def watch(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Finish]:
-        if (recorder := _recorder) is None:
+        if (recorder := recorder_now()) is None:
             yield lambda result: None
         else:
             with recorder.calling(name, model_arguments(tool, args, kwargs)) as finish:

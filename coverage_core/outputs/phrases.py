@@ -104,7 +104,7 @@ def spending_text(spending: Spending) -> str:
         tr(
             "Trials: {spent:,} spent, {saved:,} saved.",
             spent=spending.trials,
-            saved=spending.trials_saved,
+            saved=max(spending.trials_saved, 0),
         )
     ]
     if spending.tokens:
@@ -112,7 +112,7 @@ def spending_text(spending: Spending) -> str:
             tr(
                 "Tokens: {spent:,} spent, about {saved:,} saved.",
                 spent=spending.tokens,
-                saved=spending.tokens_saved,
+                saved=max(spending.tokens_saved or 0, 0),
             )
         )
     return " ".join([*parts, tr("Rates leave out the repeats that earlier outcomes called for.")])

@@ -72,8 +72,9 @@ class Publisher:
         trial.chosen, trial.full_count = CHOSEN in stated, stated.get(FULL_COUNT)
         if (trial.trial or 1) == 1:
             self.first_nodes[trial.test_id] = report.nodeid
-        if trial.outcome == "passed" and not trial.chosen:
-            self.passing_nodes.setdefault(trial.test_id, (report.nodeid, trial.trial or 1))
+        if trial.outcome == "passed":  # A repeat was never collected, so it has no node to rerun.
+            node = self.first_nodes[trial.test_id] if trial.chosen else report.nodeid
+            self.passing_nodes.setdefault(trial.test_id, (node, trial.trial or 1))
         if SAFETY_CHECK in stated:
             self.safety_checked.add(trial.test_id)
 

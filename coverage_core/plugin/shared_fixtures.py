@@ -32,7 +32,7 @@ class SharedFixtures:
         pause = ExitStack()
         request.addfinalizer(pause.close)
         try:
-            with recording_to(own := SkillTrace()):
+            with recording_to(own := SkillTrace(shared=True)):
                 return (yield)
         finally:
             request.addfinalizer(lambda: pause.enter_context(recording_to(None)))

@@ -23,7 +23,8 @@ _NUMBERS = {"score": float, "input_tokens": int, "output_tokens": int}
 class SkillTrace:
     """Set `query`, `reply`, `score`, `grades` and `cause` directly; they go with the trial."""
 
-    def __init__(self) -> None:
+    def __init__(self, shared: bool = False) -> None:
+        self.shared = shared  # it is that of a fixture that several tests use
         self.score: float | None = None
         self.grades: list[Grade] = []
         self.cause: Cause | None = None

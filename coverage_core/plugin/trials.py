@@ -9,7 +9,8 @@ import msgspec
 import pytest
 from msgspec import Struct
 
-from coverage_core.capture.hooks import notices, start_capture
+from coverage_core.capture.heard import notices
+from coverage_core.capture.hooks import start_capture
 from coverage_core.capture.recording import record_to, traces_expected
 from coverage_core.capture.values import as_text, described, valid
 from coverage_core.errors import SkillcovError

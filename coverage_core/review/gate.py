@@ -206,7 +206,8 @@ def _regressions(baseline: Report, report: Report) -> Iterator[str]:
 def _new_tools(baseline: Report, report: Report) -> list[str]:
     """Return the unmapped tools that are called, or offered, for the first time."""
     new = [tool for tool in report.unmapped_tools if tool not in baseline.tools_called]
-    if baseline.tools_offered:  # a baseline that lists none cannot tell which offers are new
+    # A log may be silent on what was offered, but an agent that was heard had no other tools.
+    if baseline.tools_offered or baseline.heard:
         known = {*baseline.tools_offered, *baseline.tools_called}
         new += report.map.unmapped(set(report.uncalled_tools) - known)
     return new

@@ -1,5 +1,6 @@
 """Mock tools: answers that depend on the arguments, with every call recorded."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, nullcontext
@@ -10,8 +11,8 @@ from typing import Any, Self
 
 from pydantic_core import to_json
 
-from coverage_core.capture.hooks import start_capture
-from coverage_core.capture.recording import Recorder
+from coverage_core.capture.hooks import DECORATOR, guarded, start_capture
+from coverage_core.capture.recording import Recorder, decorated, recorder_now
 from coverage_core.capture.stand_ins import REAL, StandIn, overseen, standing_in
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.ingest.failures import call_status
@@ -47,6 +48,7 @@ class MockTools:
         self._recorder, self._masker = recorder, masker or Masker()
         self._mocks = [(_rule_of(mock), mock) for mock in mocks]
         self._answered: Counter[str] = Counter()
+        self._earlier: list[Call] = []  # what ran out of reach before `with`
         self._lock, self._stack = Lock(), ExitStack()
 
     def on(
@@ -87,8 +89,22 @@ class MockTools:
 
     def verify(self) -> None:
         __tracebackhide__ = True
+        self.note_real_runs()
         if self.unmocked:
             raise UnmockedTool("\n".join(dict.fromkeys(self.unmocked)))
+
+    def note_real_runs(self) -> None:
+        """Tell of the tools that ran where no mock could answer. If one has a mock, that fails."""
+        for call in self._out_of_reach()[len(self._earlier) :]:
+            sentence = tr(
+                "No mock could answer {tool}, so the real tool ran. Put @skill_tool on it.",
+                tool=call.tool,
+            )
+            # An error may be the agent's own refusal to run it.
+            if call.status == "ok" and any(rule.names(call.tool) for rule, _ in self._mocks):
+                self.unmocked.append(sentence)
+            else:
+                warnings.warn(sentence, stacklevel=1)
 
     def stand_in(self, name: str, args: dict[str, Any]) -> Any:
         """Answer in a tool's place. A stage is part of the agent, so it runs unless mocked."""
@@ -99,6 +115,7 @@ class MockTools:
 
     def __enter__(self) -> Self:
         start_capture()
+        self._earlier = self._out_of_reach()
         self._stack.enter_context(standing_in(self.stand_in))
         return self
 
@@ -106,6 +123,23 @@ class MockTools:
         self._stack.close()
         if kind is None:
             self.verify()
+
+    def _out_of_reach(self) -> list[Call]:
+        """Return the answered calls of a home-made loop, or of a framework that has only spans."""
+        recorder = self._recorder or recorder_now()
+        if recorder and (sources := recorder.heard.sources - {DECORATOR}):
+            from coverage_core.capture.summary import completed
+
+            heard = recorder.heard
+            reached = {*decorated, *heard.hooked, *heard.last_run, *(c.tool for c in self.calls)}
+            with guarded(", ".join(sorted(sources))):
+                return [
+                    call
+                    for call in completed(Trace(""), heard, []).calls
+                    if call.kind == "tool" and call.tool not in reached
+                    if call.status == "ok" or call.result is not None
+                ]
+        return []
 
     def _answer(self, name: str, args: Any) -> Any:
         call = Call(name, _text(args), "error")

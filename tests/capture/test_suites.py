@@ -230,3 +230,17 @@ def test_a_conversation_that_tests_share_counts_for_each(inner_pytest, project, 
     done.assert_outcomes(passed=2)
     done.stdout.fnmatch_lines(["Heard from: *Pydantic AI"])
     assert states(project)["weather"] == "verified"
+
+
+def test_an_agents_first_tool_is_new(inner_pytest, project, server):
+    suite = """
+        def test_it():
+            from tests.capture.agents_under_test import AGENTS, TOOLS
+            def fresh(): "Is new."
+            AGENTS["openai_chat"]([], {tools}, {url!r})
+    """
+    for run, tools in (("before", "[]"), ("after", "[fresh]")):
+        inner_pytest.makepyfile(suite.format(tools=tools, url=server.url))
+        inner_pytest.runpytest_inprocess("-pskillcov", f"--skillcov-run={run}")
+    verdict = project.judge(project.report("after"), "before")
+    assert "The tool fresh is new, and no skill maps it." in verdict.reasons

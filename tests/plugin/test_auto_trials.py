@@ -266,3 +266,15 @@ def test_a_replay_of_the_real_airline_run_needs_a_third_of_the_trials(
     suite.run(AUTO, "--tb=no", *["-n2"] * xdist, plugins=["xdist"] * xdist, process=xdist)
     assert suite.report().tests.spending.trials <= 250 / 3
     assert verified(suite.report()) == verified(recorded.report()) == ["hand-over", "decline"]
+
+
+def test_a_test_that_passes_only_in_its_repeats_is_audited(suite):
+    suite.write("""
+        runs = iter(range(99))
+        search = skill_tool("search")(lambda: "Ghent")
+
+        @skill("S2")
+        def test_it(): search(); assert next(runs)
+    """)
+    suite.run("--skillcov-trials=auto", "--skillcov-audit")
+    assert [skill.guarded for skill in suite.report().skills if skill.verified] == [False]

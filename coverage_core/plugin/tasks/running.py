@@ -61,6 +61,8 @@ def run_task(
             script = replace(script, host=agent.host(Path(name)))
         with noted.paused():  # a grader's model calls are not the agent's
             verdict = script.grade(*_evidence(script, noted), Path(name))
+    if script.task.mocks:
+        tools.note_real_runs()
     for sentence in dict.fromkeys(tools.unmocked):
         verdict.fail("chain", None, sentence)
     if fault and not fault.struck and verdict.layer != "safety":
