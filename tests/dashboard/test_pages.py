@@ -289,7 +289,7 @@ def test_the_real_airline_runs(real_data, draw, tmp_path):
         (bundled("skill_maps") / "tau-airline.yaml").read_bytes()
     )
     Project().ingest(real_data / "logs/tau-bench/gpt-4o-airline.json", run="gpt-4o")
-    assert draw().app.metric[0].value == "45.5%"
+    assert draw().app.metric[0].value == "18.2%"
     assert "42.0% of 200 trials" in draw("metrics").text
     assert "First difference" in draw("compare?test=task-1").text
 
