@@ -276,6 +276,15 @@ def test_a_partial_run_is_shown_only_by_name(store_run, draw):
     assert "Using whole, because the newer run cut is partial." in draw().text
 
 
+def test_an_older_pass_is_not_shown_as_today_s(store_run, draw, write):
+    write("skills.yaml", "skills: [{id: S1}]\ngate: {basic: 0, p0: 0}")
+    rows = "t_a,1,passed,S1,,,\n"
+    store_run("whole", rows, at="2026-03-02")
+    store_run("cut", f"{rows}t_b,1,unheard-of,,,,\n", skip_bad=True, at="2026-03-09")
+    assert "Gate passed" in draw("?run=whole").text
+    assert "Gate passed" not in draw().text
+
+
 def test_a_read_only_dashboard_offers_no_way_to_write(store_run, draw, monkeypatch):
     store_run()
     assert draw().app.text_input and draw("data").app.get("file_uploader")

@@ -62,6 +62,16 @@ def test_a_log_that_grows_after_the_upgrade_adds_only_its_new_part(older, ingest
     assert sql(query) == [("book", 4), ("hotels", 4), ("search", 4), ("weather", 4)]
 
 
+def test_an_mcp_session_with_its_recorder_s_time_is_known_again(older, ingest, write, sql):
+    with duckdb.connect(older) as db:
+        db.execute("""UPDATE stored_traces SET started = 1767571200.25
+            WHERE source_id IN (SELECT source_id FROM stored_sources WHERE format = 'mcp')""")
+    recording = (RELEASED / "logs/mcp.jsonl").read_text(encoding="utf-8")
+    header = '{"startedAt": "2026-01-05T00:00:00.25Z"}\n'
+    ingest(write("mcp.jsonl", header + recording), "--production")
+    assert sql("SELECT count(*) FROM tool_calls WHERE tool = 'weather'") == [4]
+
+
 def test_stored_calls_are_judged_as_new_ones_are(older, sql):
     assert sql("SELECT status FROM tool_calls WHERE tool = 'book'") == ["error"] * 3
 
