@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 from coverage_core.api.base import Progress
 from coverage_core.api.ingesting import Ingesting
 from coverage_core.errors import SkillcovError
+from coverage_core.ingest.masking import Masker
 from coverage_core.language import tr
 from coverage_core.review.history import newest_run
 from coverage_core.skillmap.sources import TrafficSource, share_of
 from coverage_core.store.database import require_writable
 from coverage_core.store.pulled_runs import key_of, pulled_keys
+from coverage_core.store.run_files import would_hide_more
 from coverage_core.store.runs import Run
 
 if TYPE_CHECKING:
@@ -37,6 +39,16 @@ class Sharing(Ingesting):
             run = newest_run([each for each in runs if key_of(each) not in pulled] or runs)
         run = self.run(run)
         skill_map = self.map_of(run)
+        # What is pushed can never be changed, so a pattern that was added since must hold too.
+        now, then = self.masker, skill_map.masker if run.map_digest else Masker()
+        if now._own_patterns != then._own_patterns and would_hide_more(self.store, run, now, then):
+            raise SkillcovError(
+                tr(
+                    "Run {run} was stored before the map's “mask:” hid some of its text, so it is "
+                    "not pushed. Ingest or run it again.",
+                    run=run.name,
+                )
+            )
         return self._open_history(location, folder, create=True).push(self.store, run, skill_map)
 
     def pull(

@@ -21,7 +21,8 @@ __tracebackhide__ = True
 
 def follow_threads() -> None:
     """Note from now on for whom each thread works. Python has no hook for this."""
-    start, submit = Thread.start, ThreadPoolExecutor.submit
+    start = Thread.start
+    submit: Callable[..., Any] = ThreadPoolExecutor.submit
 
     @wraps(start)
     def starting(thread: Thread) -> None:

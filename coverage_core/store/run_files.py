@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from coverage_core.ingest.masking import Masker
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.database import VERSION, Connection, Store, literal
 from coverage_core.store.runs import PRODUCTION, RUN_TABLES, Run
@@ -18,6 +19,18 @@ def run_files(store: Store, run: Run, skill_map: SkillMap) -> dict[str, bytes]:
     """Return a run's files by table. `skill_map` is the one that it was measured under."""
     with store.reading() as db:
         return _files(db, run.run_id, skill_map)
+
+
+def would_hide_more(store: Store, run: Run, masker: Masker, than: Masker) -> bool:
+    """Tell whether a run holds text that one masker hides, and another does not."""
+    from coverage_core.store.masked_columns import masked_table
+
+    with store.reading() as db:
+        tables = (
+            db.sql(f"FROM {table} WHERE run_id = {run.run_id}").to_arrow_table()
+            for table in ("stored_traces", "stored_calls", "stored_trials")
+        )
+        return any(masked_table(rows, masker) != masked_table(rows, than) for rows in tables)
 
 
 def add_run(

@@ -281,3 +281,16 @@ def test_the_plugin_takes_a_history_as_its_baseline(inner_pytest, skillcov, stor
     skillcov("push", "shared", *CI)
     second = inner_pytest.runpytest(*arguments)
     assert (second.ret, "hotels was verified in the baseline" in second.stdout.str()) == (1, True)
+
+
+def test_a_run_is_not_pushed_with_text_that_a_newer_mask_hides(skillcov, write, tmp_path):
+    write("skills.yaml", "skills: [{id: doors, tools: [open]}]")
+    write("a.csv", "test_id,tool,result,outcome\nt,open,code DOOR-4471,passed\n")
+    assert skillcov("ingest", "a.csv").code == 0
+    write("skills.yaml", "skills: [{id: doors, tools: [open]}]\nmask: ['DOOR-\\d+']")
+    refusal = skillcov("push", "shared")
+    assert refusal.code == 2 and "is not pushed" in refusal.err
+    assert not list(tmp_path.rglob("*.parquet"))
+    assert skillcov("push", "shared", "a.csv").code == 0
+    write("skills.yaml", "skills: [{id: doors, tools: [open]}]\nmask: ['GATE-\\d+']")
+    assert skillcov("push", "other").code == 0

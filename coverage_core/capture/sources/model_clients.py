@@ -47,14 +47,65 @@ def hear(module: Any) -> None:
 
     def parse(_: Heard, original: Any, *args: Any, **kwargs: Any) -> Any:
         with guarded(source):
-            if found := _open.get(kwargs["response"].request):
-                _answered(*found, mapping(kwargs["data"]))
-                if stand_ins.overseer:
-                    stand_ins.overseer.vet(found[0], streamed=found[1] is not None)
+            _note_response(kwargs["response"].request, kwargs["data"])
         return original(*args, **kwargs)
 
     wrap(module._base_client.BaseClient, "_build_request", build)
     wrap(module._base_client.BaseClient, "_process_response_data", parse)
+    _hear_raw_responses(module, source)
+
+
+def _hear_raw_responses(module: Any, source: str) -> None:
+    """A loop that reads the response's body itself never has the client parse it."""
+
+    def note(response: Any) -> None:
+        with guarded(source):
+            found = _open.get(response.request)
+            is_json = "json" in response.headers.get("content-type", "")
+            if found and not found[1] and is_json and response.is_closed:
+                _note_response(response.request, msgspec.json.decode(response.content))
+
+    def receive(_: Heard, original: Any, *args: Any, **kwargs: Any) -> Any:
+        with guarded(source):
+            if "x-stainless-raw-response" in kwargs["response"].request.headers:
+                note(kwargs["response"])
+        return original(*args, **kwargs)
+
+    def read(_: Heard, original: Any, response: Any) -> Any:
+        content = original(response)
+        note(response.http_response)
+        return content
+
+    async def await_read(_: Heard, original: Any, response: Any) -> Any:
+        content = await original(response)
+        note(response.http_response)
+        return content
+
+    def iterate(_: Heard, original: Any, response: Any, *args: Any, **kwargs: Any) -> Any:
+        with guarded(source):
+            if response.http_request in _open:
+                raise NotImplementedError  # Its parts are not kept, so the user gets a notice.
+        return original(response, *args, **kwargs)
+
+    clients, responses = module._base_client, module._response
+    for client, response, reading in (
+        (clients.SyncAPIClient, responses.APIResponse, read),
+        (clients.AsyncAPIClient, responses.AsyncAPIResponse, await_read),
+    ):
+        wrap(client, "_process_response", receive)
+        wrap(response, "read", reading)
+        for name in ("iter_bytes", "iter_text", "iter_lines"):
+            wrap(response, name, iterate)
+
+
+def _note_response(request: Any, data: object) -> None:
+    if found := _open.get(request):
+        call, stream = found
+        _answered(call, stream, mapping(data))
+        if stream is None:
+            del _open[request]  # A raw response may be parsed as well.
+        if stand_ins.overseer:
+            stand_ins.overseer.vet(call, streamed=stream is not None)
 
 
 def _body_of(request: Any) -> Json | None:
