@@ -41,7 +41,8 @@ class Sharing(Ingesting):
         skill_map = self.map_of(run)
         # What is pushed can never be changed, so a pattern that was added since must hold too.
         now, then = self.masker, skill_map.masker if run.map_digest else Masker()
-        if now._own_patterns != then._own_patterns and would_hide_more(self.store, run, now, then):
+        map_changed = self.optional_map is None or self.optional_map.digest != run.map_digest
+        if now.extra and map_changed and would_hide_more(self.store, run, now, then):
             raise SkillcovError(
                 tr(
                     "Run {run} was stored before the map's “mask:” hid some of its text, so it is "

@@ -36,3 +36,20 @@ def test_neither_an_earlier_call_nor_a_decorated_tool_is_held_against_it(noted, 
     with MockTools().on("lookup", result="rain"):
         AGENTS["openai_chat"](SCRIPT, [skill_tool(lookup)], server.url)
     assert [call.result for call in noted.calls] == ["sunny in Oslo", "rain"]
+
+
+def test_a_task_fails_if_its_mock_was_passed_by(inner_pytest, server):
+    inner_pytest.makeconftest(f"""
+        import pytest
+        from tests.capture.agents_under_test import AGENTS, TOOLS
+
+        @pytest.fixture
+        def agent():
+            return lambda query: AGENTS["openai_chat"]({SCRIPT}, TOOLS, {server.url!r}) and "Sun"
+    """)
+    (inner_pytest.path / "skills.yaml").write_text("skills: [{id: sky, tools: [lookup]}]")
+    task = "{id: t, skills: [sky], query: Wet, steps: [lookup], mocks: [{name: lookup, result: x}]}"
+    (inner_pytest.path / "t.task.yaml").write_text(task)
+    done = inner_pytest.runpytest_inprocess("-pskillcov", "--skillcov")
+    done.assert_outcomes(failed=1)
+    assert SAID in done.stdout.str()
