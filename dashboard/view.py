@@ -61,8 +61,8 @@ class View:
     @cached_property
     def meeting(self) -> Meeting:
         """The review of the chosen run, with its changes since the run that the viewer chose."""
-        chosen = [self.run_named(name)] if (name := address.get("since")) else []
-        since = next(iter(runs_before(chosen, self.run)), None)
+        named = [self.run_named(name)] if (name := address.get("since")) else []
+        since = next(iter(runs_before(named, self.run)), None)
         key = "meeting", self.run.run_id, since and since.run_id
         chosen = self.run if address.get("run") else None
         return self.remembered(
