@@ -25,7 +25,7 @@ _IDS = ("traceId", "spanId", "parentSpanId")
 
 def run(bench: Bench) -> None:
     count = USUAL_SPANS * bench.scale
-    for kind, encode in (("x-protobuf", _protobuf), ("json", _json)):
+    for kind, encode in (("x-protobuf", as_protobuf), ("json", _json)):
         spans, calls = islice(synthetic_spans(random.Random(bench.seed)), count), 0
         with (requests := bench.folder / "requests").open("wb") as file:
             while batch := list(islice(spans, SPANS_PER_REQUEST)):
@@ -59,7 +59,8 @@ def _json(spans: list[Json]) -> bytes:
     return msgspec.json.encode({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]})
 
 
-def _protobuf(spans: list[Json]) -> bytes:
+def as_protobuf(spans: list[Json]) -> bytes:
+    """Return the body of one request."""
     for span in spans:
         span |= {k: base64.b64encode(bytes.fromhex(span[k])).decode() for k in _IDS if k in span}
     return ParseDict(msgspec.json.decode(_json(spans)), TracesData()).SerializeToString()

@@ -21,7 +21,7 @@ FIRST_DAY = 1_767_600_000  # Monday 5 January 2026
 DAY = 86_400
 PRODUCTION_DAYS = 84
 SCENARIOS = {"standard": "normal", "edge": "boundary", "timeout": "tool-error"}
-TRIALS_PER_TEST = 2
+TESTS_PER_SKILL = 5
 VERBS = ["find", "book", "cancel", "change", "price", "track", "refund", "share", "renew", "rate"]
 
 
@@ -121,25 +121,29 @@ def map_text(skills: int) -> str:
     return "\n".join(lines) + "\n"
 
 
-def add_run(project: "Project", number: int, skills: int, rng: random.Random) -> None:
+def add_run(
+    project: "Project", number: int, skills: int, rng: random.Random, trials_per_test: int = 2
+) -> None:
     from coverage_core.ingest.source import Reading, Source
     from coverage_core.store.ingesting import Destination
 
     name = f"run-{number}"
-    records = list(_records(number, skills, rng))
+    records = list(_records(number, skills, rng, trials_per_test))
     reading = Reading(Source(name, Path(name)), "synthetic", name, records)
     to = Destination(name, at=FIRST_DAY + number * DAY, labels={"branch": "main"})
     project.ingest_readings([reading], to)
 
 
-def _records(number: int, skills: int, rng: random.Random) -> "Iterator[Trace | Trial]":
-    """Five tests a skill. More skills get tested as the runs go by, and a few trials fail."""
+def _records(
+    number: int, skills: int, rng: random.Random, trials_per_test: int
+) -> "Iterator[Trace | Trial]":
+    """More skills get tested as the runs go by, and a few trials fail."""
     from coverage_core.records import Call, Trace, Trial
 
     tested = int(skills * (0.6 + 0.3 * number / RUNS))
-    for test in range(skills * 5):
+    for test in range(skills * TESTS_PER_SKILL):
         skill, scenario = test % tested, list(SCENARIOS)[test // tested % 3]
-        for trial in range(1, TRIALS_PER_TEST + 1):
+        for trial in range(1, trials_per_test + 1):
             trace_id = f"{rng.getrandbits(96):024x}"
             args = {"id": rng.randrange(10**6), "count": 9 if scenario == "edge" else 1}
             status = "error" if scenario == "timeout" else "ok"

@@ -3,9 +3,11 @@
 import json
 import random
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from benchmarks.timing import Bench
 
@@ -21,15 +23,21 @@ Step = tuple[str, str, str, bool]  # tool, arguments, result, whether it failed
 
 
 def run(bench: Bench) -> None:
-    for kind, lines, script in (("chat", _chats, chat_script), ("OTLP", _exports, otlp_script)):
-        log = bench.folder / f"{kind}.jsonl"
-        _write(log, lines, USUAL_BYTES * bench.scale, bench.seed)
+    for kind, lines, script in (
+        ("chat", synthetic_chats, chat_script),
+        ("OTLP", _exports, otlp_script),
+    ):
+        log, records = bench.folder / f"{kind}.jsonl", lines(random.Random(bench.seed))
+        _grow(log, records, USUAL_BYTES * bench.scale)
         work = f"{kind} log of {log.stat().st_size / 1e6:,.0f} MB"
         ours = bench.skillcov(work, "ingest", log, "--production", "--db", f"{kind}.duckdb")
         theirs = bench.function(work, "baseline", script, log)
         stored = re.findall(r"([\d,]+) tool calls", ours.output)[-1].replace(",", "")
         if stored != theirs.output.strip():
             raise RuntimeError(f"{work}: {stored} calls, but the script found {theirs.output}")
+        _grow(log, records, USUAL_BYTES * bench.scale * 101 // 100)
+        grown = f"the {kind} log again, grown by 1%"
+        bench.skillcov(grown, "ingest", log, "--production", "--db", f"{kind}.duckdb")
         log.unlink()
 
 
@@ -85,12 +93,10 @@ def _summarise(calls: list[Json]) -> None:
     print(by_tool["size"].sum())
 
 
-def _write(
-    path: Path, lines: Callable[[random.Random], Iterator[Json]], size: int, seed: int
-) -> None:
-    with path.open("wb") as file:
-        for record in lines(random.Random(seed)):
-            file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
+def _grow(path: Path, records: Iterator[Json], size: int) -> None:
+    with path.open("ab") as file:
+        for record in records:
+            file.write(msgspec.json.format(msgspec.json.encode(record), indent=0) + b"\n")
             if file.tell() >= size:
                 return
 
@@ -116,7 +122,8 @@ def _conversation(rng: random.Random) -> tuple[str, list[Step], str]:
     return query, steps, f"There are {rng.randint(2, 9)} trains to {city}, and I found a hotel."
 
 
-def _chats(rng: random.Random) -> Iterator[Json]:
+def synthetic_chats(rng: random.Random) -> Iterator[Json]:
+    """Yield conversations as OpenAI's messages."""
     while True:
         query, steps, reply = _conversation(rng)
         messages: list[Json] = [

@@ -33,8 +33,8 @@ def run(bench: Bench) -> None:
     if size > _GIGABYTE:
         _write_start(log, start, _GIGABYTE)
         _ingest(bench, "1 GB of JSON Lines", None, start, "--production")
-    _write_start(log, start, size * 95 // 100)
-    _ingest(bench, "the first 95% of the log", None, start, "--production")
+    _write_start(log, start, size * 99 // 100)
+    _ingest(bench, "the first 99% of the log", None, start, "--production")
     _ingest(bench, "the log again, now whole", calls, log, "--production", afresh=False)
     start.unlink()
     _write_other_containers(log)

@@ -70,7 +70,9 @@ class Bench:
                 stdout=output,
                 stderr=output,
             )
-            cpu_seconds, peak = _watch(process)
+            before = sum(os.times()[2:4])
+            sampled, peak = _watch(process)
+            cpu_seconds = max(sampled, sum(os.times()[2:4]) - before)  # Windows gives only samples
             seconds = time.perf_counter() - started
             output.seek(0)
             text = output.read()
@@ -88,14 +90,14 @@ class Bench:
 
 
 def _watch(process: psutil.Popen) -> tuple[float, int]:
-    """CPU seconds and peak resident bytes, children included, sampled until it ends."""
+    """Sample the CPU seconds of it and its children, and the peak bytes of the largest of them."""
     cpu_seconds, peak, samples = 0.0, 0, 0
     family: list[psutil.Process] = [process]
     while process.poll() is None:
         with suppress(psutil.Error):
             if samples % 20 == 19:  # listing children costs more than all the rest
                 family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
+            peak = max(peak, *(member.memory_info().rss for member in family))
             cpu_seconds = max(cpu_seconds, sum(sum(m.cpu_times()[:4]) for m in family))
         samples += 1
         time.sleep(0.01)

@@ -12,13 +12,7 @@ from coverage_core.coverage.evidence import Bearing, bearings
 from coverage_core.coverage.figures import coverage_of, pass_rates
 from coverage_core.coverage.guards import judge_skill
 from coverage_core.coverage.intervals import pass_interval
-from coverage_core.coverage.metrics import (
-    RECENT_CALLS,
-    CallChecks,
-    ToolPaths,
-    run_metrics,
-    tool_paths,
-)
+from coverage_core.coverage.metrics import CallChecks, ToolPaths, run_metrics, tool_paths
 from coverage_core.coverage.mismatches import Mismatches
 from coverage_core.coverage.prerequisites import Prerequisites
 from coverage_core.coverage.report import (
@@ -40,7 +34,7 @@ from coverage_core.skillmap.model import SkillMap, exact
 from coverage_core.skillmap.rules import STEP_PREFIXES
 from coverage_core.store.facts import Facts
 from coverage_core.store.results import Result
-from coverage_core.store.traces import CallSummary
+from coverage_core.store.traces import RECENT_CALLS, CallSummary
 
 
 def evaluate(facts: Facts, targets: Targets, heading: RunHeading) -> Report:

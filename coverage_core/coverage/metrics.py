@@ -18,12 +18,11 @@ from coverage_core.skillmap.model import SkillMap
 from coverage_core.skillmap.rules import STEP_PREFIXES
 from coverage_core.store.facts import Facts
 from coverage_core.store.results import Result
-from coverage_core.store.traces import CallSummary
+from coverage_core.store.traces import RECENT_CALLS, CallSummary
 
 RATES = ("task_success", "call_validity", "path_reproducibility", "fallback_rate")
 CAUSES = (*get_args(Cause), "unexplained")
 MOST_CASES = 200
-RECENT_CALLS = 5_000  # Most calls repeat another, so this many verdicts on calls are remembered.
 
 ToolPaths = Counter[tuple[str, ...]]
 _TOOL = attrgetter("tool")

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.rows import Connection
+from coverage_core.store.rows import Connection, stream
 from coverage_core.store.runs import PRODUCTION
-from coverage_core.store.traces import CallSummary, result_column, stream
+from coverage_core.store.traces import CallSummary, result_column
 
 
 class Conversation(NamedTuple):

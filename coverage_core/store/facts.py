@@ -1,13 +1,14 @@
 """Reads all that coverage needs to know about one run."""
 
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.store.joining import LABELS, TraceLabel
-from coverage_core.store.results import Result, load_results
-from coverage_core.store.rows import Connection, fetch
+from coverage_core.store.results import Result
+from coverage_core.store.rows import Connection, fetch, fetch_each
 from coverage_core.store.traces import CallSummary, load_steps
 from coverage_core.store.usage import offered_tools
 
@@ -69,16 +70,31 @@ def load_facts(db: Connection, run_id: int, skill_map: SkillMap) -> Facts:
     heard = "SELECT DISTINCT unnest(heard) FROM stored_traces WHERE run_id = $1 ORDER BY ALL"
     tokens = """SELECT trace_id, coalesce(input_tokens, 0) + coalesce(output_tokens, 0)
         FROM stored_traces WHERE run_id = ? AND coalesce(input_tokens, output_tokens) NOT NULL"""
-    results = load_results(db, run_id)
+    steps = load_steps(db, run_id, skill_map)  # first, because DuckDB needs memory to sort them
+    results = _compact(fetch_each(db, Result, "FROM stored_trials WHERE run_id = ?", run_id))
     stopped_early = any(result.full_count for result in results)
     return Facts(
         results,
-        load_steps(db, run_id, skill_map),
+        steps,
         fetch(db, TraceLabel, _UNJOINED, run_id),
         dict(db.execute(tokens, [run_id]).fetchall()) if stopped_early else {},
         [source for (source,) in db.execute(heard, [run_id]).fetchall()],
         [offer.name for offer in offered_tools(db, run_id)],
     )
+
+
+def _compact(results: Iterable[Result]) -> list[Result]:
+    """Let trials share their equal names and tags, to save memory. Nothing changes them later."""
+    tags: dict[tuple[str, ...], list[str]] = {}
+    kept = []
+    for result in results:
+        result.test_id, result.test = sys.intern(result.test_id), sys.intern(result.test)
+        result.tags = tags.setdefault(tuple(result.tags), result.tags)
+        result.trace_tags = tags.setdefault(tuple(result.trace_tags), result.trace_tags)
+        if result.traces == [result.trace_id]:
+            result.trace_id = result.traces[0]
+        kept.append(result)
+    return kept
 
 
 def load_facts_bearing_on(db: Connection, run_id: int, skill_map: SkillMap) -> Facts:

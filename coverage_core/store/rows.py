@@ -15,9 +15,14 @@ _BATCH = 2_000
 
 def fetch(db: Connection, row_type: type[Row], query: str, *parameters: Any) -> list[Row]:
     """Columns fill the fields of the same name."""
+    return list(fetch_each(db, row_type, query, *parameters))
+
+
+def fetch_each(db: Connection, row_type: type[Row], query: str, *parameters: Any) -> Iterator[Row]:
+    """Yield the same rows one by one."""
     decoder = msgspec.json.Decoder(row_type)
-    rows = stream(db, f"SELECT to_json(found) FROM ({query}) found", *parameters)
-    return [decoder.decode(text) for (text,) in rows]
+    for (text,) in stream(db, f"SELECT to_json(found) FROM ({query}) found", *parameters):
+        yield decoder.decode(text)
 
 
 def stream(db: Connection, query: str, *parameters: object) -> Iterator[tuple[Any, ...]]:

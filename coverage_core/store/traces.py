@@ -1,15 +1,16 @@
 """Reads stored traces back."""
 
-from collections.abc import Collection, Iterator
+import sys
+from collections.abc import Collection
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 
 from coverage_core.records import Call, Trace
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.rows import TURNS, Connection
+from coverage_core.store.rows import TURNS, Connection, stream
 
-_ROWS_PER_FETCH = 50_000
 # These formats may list a call without its answer. In all others, a call has no status only if it
 # was not answered, or if its span has not ended.
 _LISTS_OF_CALLS = "'table', 'skillcov', 'deepeval', 'skill-eval'"
@@ -22,6 +23,7 @@ _IS_WAITING = """status IS NULL AND result IS NULL AND (
     ) OR (source_id IN (FROM conversations) OR (call_id NOT NULL AND source_id IN (FROM plugin)))
     AND trace_id IN (SELECT trace_id FROM stored_calls WHERE run_id = $3 AND result NOT NULL)
 )"""
+RECENT_CALLS = 5_000  # Most calls repeat another, so what is known of this many is remembered.
 
 
 class CallSummary(NamedTuple):
@@ -65,7 +67,13 @@ def load_steps(
     steps: dict[str, list[CallSummary]] = {trace_id: [] for trace_id in list_traces(db, run_id)}
     tools, rules = tools_called(db, run_id), skill_map.every_rule
     with_results = list(filter(rules.reads_result, tools))
-    for trace_id, *step in stream(
+
+    @lru_cache(RECENT_CALLS)  # equal calls then share their memory too
+    def summary(step: tuple[Any, ...]) -> CallSummary:
+        call = CallSummary(sys.intern(step[0]), step[1], step[2] and sys.intern(step[2]), step[3])
+        return call.under(skill_map) if skill_map.error_when else call
+
+    for row in stream(
         db,
         f"""WITH conversations AS (
             SELECT source_id FROM stored_sources
@@ -84,8 +92,7 @@ def load_steps(
         all_calls,
         [] if all_calls else list(filter(rules.naming, tools)),
     ):
-        call = CallSummary(*step)
-        steps[trace_id].append(call.under(skill_map) if skill_map.error_when else call)
+        steps[row[0]].append(summary(row[1:]))
     return steps
 
 
@@ -108,9 +115,3 @@ def load_traces(
     ):
         traces[trace_id].calls.append(Call(*call))
     return traces
-
-
-def stream(db: Connection, query: str, *parameters: object) -> Iterator[tuple[Any, ...]]:
-    db.execute(query, parameters)
-    while rows := db.fetchmany(_ROWS_PER_FETCH):
-        yield from rows

@@ -5,9 +5,9 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import NamedTuple, TypeVar
 
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.rows import Connection, insert
+from coverage_core.store.rows import Connection, insert, stream
 from coverage_core.store.runs import PRODUCTION, list_sources
-from coverage_core.store.traces import CallSummary, result_column, stream
+from coverage_core.store.traces import CallSummary, result_column
 
 Kind = TypeVar("Kind", bound=Hashable)
 _QUARTER_HOUR = 900  # every time zone's midnight falls on one

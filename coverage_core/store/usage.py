@@ -6,9 +6,9 @@ from typing import get_args
 from coverage_core.records import Call, Layer, Offer, Trace, Trial
 from coverage_core.skillmap.matcher import Matcher
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.rows import Connection
+from coverage_core.store.rows import Connection, stream
 from coverage_core.store.runs import PRODUCTION
-from coverage_core.store.traces import CallSummary, result_column, stream
+from coverage_core.store.traces import CallSummary, result_column
 
 
 def tools_used(db: Connection) -> list[str]:

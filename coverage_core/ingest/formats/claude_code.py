@@ -41,7 +41,7 @@ class _Line(Struct, gc=False):
 
 def _is_line(record: Json) -> bool:
     message = mapping(record.get("message"))
-    return word(str(record.get("type"))) in ("user", "assistant") and "content" in message
+    return "content" in message and word(str(record.get("type"))) in ("user", "assistant")
 
 
 def _read(source: Source) -> Iterator[Record]:

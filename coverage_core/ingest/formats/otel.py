@@ -53,9 +53,11 @@ _PARENT_IDS = ("parent_span_id", "parentSpanId", "parent_id", "parentId")
 
 
 def _is_export(record: Json) -> bool:
-    batches = mappings(record.get("batches"))
-    return not record.keys().isdisjoint(("resourceSpans", "resource_spans")) or any(
-        "scopeSpans" in batch or "instrumentationLibrarySpans" in batch for batch in batches
+    if "resourceSpans" in record or "resource_spans" in record:
+        return True
+    return "batches" in record and any(
+        "scopeSpans" in batch or "instrumentationLibrarySpans" in batch
+        for batch in mappings(record["batches"])
     )
 
 
@@ -67,7 +69,7 @@ def _is_span(record: Json) -> bool:
     if "context.trace_id" in record or "trace_id" in mapping(record.get("context")):
         return "name" in record or "span_kind" in record
     has_attributes = "attributes" in record or "span_attributes" in record
-    return _has_ids(record) and has_attributes and "tool" not in record
+    return has_attributes and _has_ids(record) and "tool" not in record
 
 
 def _is_ours(record: Json) -> bool:

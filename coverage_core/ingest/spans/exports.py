@@ -24,6 +24,8 @@ _ANY_COLUMN = re.compile(b"start_time|startTime|(?i:(trace|request).metadata|spa
 
 def holds(head: Head, is_record: Callable[[Json], bool]) -> bool:
     """Tell whether a file begins with such records, as JSON or as the rows of a table."""
+    if head.is_json and not head.start.startswith(_PARQUET):
+        return head.has(is_record)
     rows = _rows(head, replace(head.source, options=ReadOptions(skip_bad=True), notes=[]))
     return head.has(is_record) if rows is None else any(map(is_record, islice(rows, 3)))
 
