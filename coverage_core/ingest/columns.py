@@ -81,9 +81,14 @@ def _table(schema: pa.Schema, rows: Sequence[object], **derived: Sequence[object
     filled = {
         name: _array(values, schema.field(name).type)
         for name, values in columns.items()
-        if any(values) or values.count(None) + values.count([]) < len(values)
+        if any(values) or not _is_empty(values)
     }
     return arrays.table(schema, len(rows), filled)
+
+
+def _is_empty(values: Sequence[object]) -> bool:
+    missing = values.count(None)
+    return missing == len(values) or missing + values.count([]) == len(values)
 
 
 def _array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:

@@ -1,5 +1,6 @@
 """Shares independent tasks between this process and one more for each further core."""
 
+import gc
 import os
 import signal
 import threading
@@ -61,6 +62,7 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(200_000, 20, 100)  # records hold no cycles
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or NumPy starts a thread for each core
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()

@@ -36,7 +36,7 @@ _KINDS: dict[Any, Kind] = {
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _CALL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id", "tool_call_id")
 _AGENT_NAMES = ("gen_ai.handoff.to_agent", "gen_ai.agent.name", "agent.name", "graph.node.id")
-_MCP_CALL = "tools/call"
+_MCP_METHOD, _MCP_CALL = "mcp.method.name", "tools/call"
 _INPUTS = (INPUT, "traceloop.entity.input", "langfuse.observation.input", "mlflow.spanInputs")
 _OUTPUTS = [OUTPUT, "traceloop.entity.output", "langfuse.observation.output", "mlflow.spanOutputs"]
 _OUTPUTS += ["gen_ai.output", "gen_ai.choice", "gen_ai.output.messages", "gen_ai.completion"]
@@ -86,7 +86,7 @@ class Span(Struct, gc=False):
 def kind_of(span: Span) -> Kind:
     """Tell whether a span is a tool call, an agent at work, a hand-off or something else."""
     attributes = span.attributes
-    if is_mcp_call(span):
+    if _MCP_METHOD in attributes and is_mcp_call(span):
         return "tool"
     stated = False
     for key in _KIND_KEYS:
@@ -108,7 +108,7 @@ def kind_of(span: Span) -> Kind:
 
 def is_mcp_call(span: Span) -> bool:
     """Tell whether a span is the client's or the server's end of a tool call over MCP."""
-    return span.attributes.get("mcp.method.name") == _MCP_CALL
+    return span.attributes.get(_MCP_METHOD) == _MCP_CALL
 
 
 def call_of(span: Span) -> Call:
@@ -190,8 +190,6 @@ def input_of(span: Span) -> Any:
 
 def output_of(span: Span) -> Any:
     """Return what a span produced, in which the reply may be."""
-    if _ANY_OUTPUT.isdisjoint(span.attributes):
-        return None
     return (
         _numbered_messages(span.attributes, _OUTPUT_ROLES[0])
         or first(span.attributes, *_REPLIES)
@@ -206,7 +204,9 @@ def turns_of(span: Span) -> list[str]:
 
 def replies_of(span: Span) -> list[str]:
     """Return what the agent said, as far as a span shows it."""
-    return replies_in(output_of(span)) if span.replies is None else span.replies
+    if span.replies is not None:
+        return span.replies
+    return [] if _ANY_OUTPUT.isdisjoint(span.attributes) else replies_in(output_of(span))
 
 
 def offers_of(span: Span) -> list[Offer]:

@@ -97,8 +97,8 @@ class _Tree:
         trace.started = self.spans[0].started
         trace.ended = max(filter(None, map(attrgetter("ended"), self.spans)), default=None)
         models = self._add_usage(trace, others)
-        listed = map(conventions.offers_of, agents + others)
-        trace.offered = distinct_offers(chain.from_iterable(listed))
+        if listed := list(filter(None, map(conventions.offers_of, agents + others))):
+            trace.offered = distinct_offers(chain.from_iterable(listed))
         roots = [span for span in agents + others if not span.parent_id]
         inner = [span for span in others if span.parent_id and span.name != _TOOL_LISTING]
         trace.rank = 0 if roots else 1 if agents else 2
