@@ -32,7 +32,7 @@ def pairs_in(packed: bytes) -> Vector:
 
 @dataclass(frozen=True)
 class Bookmarks:
-    """The bookmarks of one store. A log is known by how it begins, whatever it is called."""
+    """The bookmarks of one store. A log is known by its name and by how it begins."""
 
     store: Store
     masker: Masker
@@ -51,6 +51,6 @@ class Bookmarks:
 
     def _place(self, reading: Reading) -> tuple[str, str]:
         """The key names all else that decides what a log's lines become."""
-        zone = reading.source.options.zone
+        name, zone = reading.source.name, reading.source.options.zone
         key = f"{code_digest(leaving_out=())} {reading.format} {zone} {self.masker.settings}"
-        return f"log-{reading.stretches[0].digest[:32]}", key
+        return f"log-{reading.stretches[0].digest[:32]}", f"{key} {name!r}"
