@@ -250,6 +250,11 @@ class _Reader:
             if (name := self._ids.distinct(own)) != own:
                 self._source.needs_the_rest()
             return name
+        # In a test run, such an id comes back for each trial. In production it names one talk.
+        if self._source.options.growing and (
+            short := text(chat.conversation_id or chat.session_id)
+        ):
+            return f"{self._source.unnamed()}={self._ids.distinct(short)}"
         return self._source.unnamed()
 
     def _await_more(self, chat: _Chat, trace: Trace) -> None:

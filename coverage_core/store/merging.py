@@ -102,6 +102,9 @@ class Merger:
 
         A result must find its trace, so the traces of the `judged` files are always named after
         their place. Their new names are returned, by source and stand-in id.
+
+        A stand-in may end in `=` and a short id. That id comes before the place, unless the place
+        is stored already, as it is in a log that format 1 read.
         """
         db = self._db
         if not count(db, f"new_traces WHERE starts_with(trace_id, '{UNNAMED}')"):
@@ -124,9 +127,14 @@ class Merger:
             CREATE TEMP TABLE logs (source_id BIGINT, log BIGINT)""")
         insert(db, "logs", [{"source_id": s, "log": log} for s, log in self._logs(sources).items()])
         db.execute(f"""
-            CREATE TEMP TABLE names AS SELECT part, source_id, stand_in, timed,
-                '{PLACED}' || if(timed, source_id || '.', log || '-') || place AS id
-            FROM places LEFT JOIN logs USING (source_id);
+            CREATE TEMP TABLE names AS SELECT part, source_id, stand_in, timed, if(
+                contains(stand_in, '=') AND NOT timed AND held IS NULL,
+                stand_in[strpos(stand_in, '=') + 1:],
+                '{PLACED}' || if(timed, source_id || '.', log || '-') || place
+            ) AS id
+            FROM places LEFT JOIN logs USING (source_id) LEFT JOIN (
+                SELECT DISTINCT log, place, true AS held FROM placed WHERE part < 0
+            ) USING (log, place);
 
             CREATE OR REPLACE TEMP TABLE new_traces AS SELECT t.* REPLACE (
                 coalesce(id, trace_id) AS trace_id,

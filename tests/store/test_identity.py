@@ -184,3 +184,15 @@ def test_an_export_may_round_times_and_respell_numbers(ingest, write, sql):
             write("l.jsonl", [call | {"time": f"2026-03-02 {time}", "args": {"n": nights}}]), LIVE
         )
     assert sql(COUNTS) == [(1, 1)]
+
+
+def test_undated_chat_exports_overlap_by_their_short_ids(write):
+    def chat(number):
+        call = {"id": "c1", "function": {"name": "refund", "arguments": json.dumps({"n": number})}}
+        messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "tool_calls": [call]}]
+        return {"conversation_id": f"c{number}", "messages": messages}
+
+    for name, numbers in (("a", [1, 2, 3]), ("b", [3, 4]), ("a", [1, 2, 3, 4, 5])):
+        Project().ingest(write(f"{name}.jsonl", list(map(chat, numbers))), production=True)
+    stored = Project().sql("SELECT trace_id FROM tool_calls ORDER BY 1")["trace_id"].tolist()
+    assert stored == ["c1", "c2", "c3", "c4", "c5"]
