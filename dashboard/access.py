@@ -117,7 +117,7 @@ def access_list() -> AccessList | None:
             tr(
                 "Sign-in needs [auth] in .streamlit/secrets.toml, with cookie_secret, client_id, "
                 "client_secret, server_metadata_url, and a redirect_uri that ends in "
-                "/oauth2callback. See docs/sign-in.md."
+                "/oauth2callback. See docs/how-to/sign-in.md."
             )
         )
     if not find_spec("authlib"):

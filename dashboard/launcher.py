@@ -33,14 +33,14 @@ def check_sharing(address: str, shared: bool, read_only: bool) -> None:
         raise SkillcovError(
             tr(
                 "Sign-in is set up, but not who may come in. List `viewers` and `editors` under "
-                "[skillcov] in .streamlit/secrets.toml. See docs/sign-in.md."
+                "[skillcov] in .streamlit/secrets.toml. See docs/how-to/sign-in.md."
             )
         )
     if not read_only:
         raise SkillcovError(
             tr(
                 "Without sign-in, --address {host} needs --read-only. To set up sign-in, see "
-                "docs/sign-in.md.",
+                "docs/how-to/sign-in.md.",
                 host=address,
             )
         )

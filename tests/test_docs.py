@@ -112,7 +112,7 @@ def test_the_index_lists_every_page():
 
 
 def test_the_reference_names_every_command_and_option():
-    reference = text_of(ROOT / "docs/commands.md")
+    reference = text_of(ROOT / "docs/reference/commands.md")
     common, _, rows = reference.partition("## Commands")
     for name, command in typer.main.get_command(app).commands.items():
         [row] = [

@@ -1,4 +1,4 @@
-"""Plays the recipes of docs/ci.md and action.yml: their commands run as written.
+"""Plays the recipes of docs/how-to/ci.md and action.yml: their commands run as written.
 
 The runner, GitHub's own actions and the `gh` command are stand-ins.
 """
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 ROOT = Path(__file__).parent.parent
-PAGE = (ROOT / "docs" / "ci.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/how-to/ci.md").read_text(encoding="utf-8")
 SIMPLE, SHARDED, GITLAB = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text(encoding="utf-8"))
 MAP = """

@@ -111,8 +111,8 @@ def _readings(found: list[_Input], options: ReadOptions) -> Iterator[Reading]:
             raise SkillcovError(
                 tr(
                     "{file}: found no log, test result or table in a format that skillcov reads. "
-                    "docs/sources.md lists them; for a table of your own, name its columns with "
-                    "--column, as in --column tool=action_name.",
+                    "docs/reference/sources.md lists them; for a table of your own, name its "
+                    "columns with --column, as in --column tool=action_name.",
                     file=given,
                 )
             )

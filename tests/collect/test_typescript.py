@@ -9,7 +9,7 @@ AGENT = Path(__file__).with_name("typescript")
 
 
 def test_the_manual_shows_these_files(repository):
-    manual = (repository / "docs/collect.md").read_text(encoding="utf-8")
+    manual = (repository / "docs/how-to/collect.md").read_text(encoding="utf-8")
     for name in ("tracing.ts", "vitest.config.ts"):
         assert (AGENT / name).read_text(encoding="utf-8") in manual
 

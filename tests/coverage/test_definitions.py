@@ -1,4 +1,4 @@
-"""Random maps and runs, against a slow and literal reading of docs/coverage.md."""
+"""Random maps and runs, against a slow and literal reading of docs/reference/coverage.md."""
 
 import json
 import random

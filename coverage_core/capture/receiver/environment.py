@@ -56,7 +56,7 @@ def no_spans() -> str:
     """Say what to check, to a user whose agent sent nothing."""
     return tr(
         "No spans arrived. Check that the agent exports OTLP over HTTP, and that it flushes "
-        "before it exits: docs/collect.md shows how."
+        "before it exits: docs/how-to/collect.md shows how."
     )
 
 
