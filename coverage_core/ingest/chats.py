@@ -250,12 +250,9 @@ class _Reader:
             if (name := self._ids.distinct(own)) != own:
                 self._source.needs_the_rest()
             return name
-        # In a test run, such an id comes back for each trial. In production it names one talk.
-        if self._source.options.growing and (
-            short := text(chat.conversation_id or chat.session_id)
-        ):
-            return f"{self._source.unnamed()}={self._ids.distinct(short)}"
-        return self._source.unnamed()
+        # In a test run, a short id comes back for each trial. In production it names one chat.
+        short = self._source.options.growing and text(chat.conversation_id or chat.session_id)
+        return self._source.unnamed() + (f"={short}" if short else "")
 
     def _await_more(self, chat: _Chat, trace: Trace) -> None:
         """A request that continues a response holds only the answers, not the calls."""

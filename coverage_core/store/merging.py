@@ -114,7 +114,9 @@ class Merger:
             SELECT part, source_id, trace_id AS stand_in,
                 started NOT NULL
                     AND NOT list_contains({list(judged)}::INTEGER[], source_id) AS timed,
-                row_number() OVER (PARTITION BY source_id, timed ORDER BY part) AS place
+                row_number() OVER (PARTITION BY source_id, timed ORDER BY part) AS place,
+                nullif(regexp_extract(trace_id, '=(.*)', 1), '') AS short,
+                row_number() OVER (PARTITION BY source_id, short ORDER BY part) AS repeat
             FROM all_traces WHERE part > 0 AND starts_with(trace_id, '{UNNAMED}');
 
             CREATE TEMP TABLE placed AS
@@ -128,8 +130,8 @@ class Merger:
         insert(db, "logs", [{"source_id": s, "log": log} for s, log in self._logs(sources).items()])
         db.execute(f"""
             CREATE TEMP TABLE names AS SELECT part, source_id, stand_in, timed, if(
-                contains(stand_in, '=') AND NOT timed AND held IS NULL,
-                stand_in[strpos(stand_in, '=') + 1:],
+                short NOT NULL AND NOT timed AND held IS NULL,
+                short || if(repeat > 1, '-' || repeat, ''),
                 '{PLACED}' || if(timed, source_id || '.', log || '-') || place
             ) AS id
             FROM places LEFT JOIN logs USING (source_id) LEFT JOIN (
