@@ -74,8 +74,8 @@ class Heard:
         recording.expect_traces()
         if recording.is_late():
             notices["late"] = tr(
-                "A thread made calls after the test that started it had ended. They count for no "
-                "test. Wait for it in that test, or start it in a shared fixture."
+                "A thread or a task made calls after the test that started it had ended. They "
+                "count for no test. Wait for it in that test, or start it in a shared fixture."
             )
 
     def list_tools(self, offers: Iterable[Offer]) -> None:

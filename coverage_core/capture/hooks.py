@@ -3,18 +3,17 @@
 A hook stays for the life of the process, and only passes the call on while nothing is recorded.
 """
 
-import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial, wraps
+from functools import cache, partial
 from importlib import import_module, metadata
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from coverage_core.capture import recording, stand_ins
+from coverage_core.capture.background import follow_background_work, surround
 from coverage_core.capture.heard import Heard, notices
-from coverage_core.capture.threads import follow_threads
 from coverage_core.language import tr
 
 __tracebackhide__ = True
@@ -62,7 +61,7 @@ def start_capture() -> None:
     """Listen to the libraries that are imported already, and to those that will be."""
     from wrapt import register_post_import_hook
 
-    follow_threads()
+    follow_background_work()
     for library in _LIBRARIES:
         register_post_import_hook(partial(_check_version, library), library.package)
         for module, function in library.hooks.items():
@@ -90,20 +89,15 @@ def listening() -> Heard | None:
     return recording.heard_now() or (Heard() if stand_ins.in_use() else None)
 
 
-def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
+def wrap(holder: Any, name: str, around: Callable[..., Any]) -> None:
     """While a test is recorded or has mocks, call `around(heard, original, …)` instead."""
-    original = getattr(owner, name)
 
-    def plain(*args: Any, **kwargs: Any) -> Any:
+    def hook(original: Any, /, *args: Any, **kwargs: Any) -> Any:
         if heard := listening():
             return around(heard, original, *args, **kwargs)
         return original(*args, **kwargs)
 
-    async def awaited(*args: Any, **kwargs: Any) -> Any:
-        return await plain(*args, **kwargs)
-
-    replacement = awaited if inspect.iscoroutinefunction(original) else plain
-    setattr(owner, name, wraps(original)(replacement))
+    surround(holder, name, hook)
 
 
 def _attach(library: _Library, function: str, module: ModuleType) -> None:

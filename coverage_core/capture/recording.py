@@ -5,7 +5,6 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iter
 from contextlib import AbstractContextManager, ExitStack, aclosing, contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
-from threading import current_thread
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from coverage_core.capture.stand_ins import STREAM, replaceable
@@ -20,17 +19,17 @@ Watch = Callable[[tuple[Any, ...], dict[str, Any]], AbstractContextManager[Finis
 
 
 class Recorder(Protocol):
+    """What takes down the calls of one test. The plugin's `SkillTrace` is one."""
+
     heard: "Heard"
-    shared: bool  # it records a fixture that several tests use
+    shared: bool  # It records a fixture that several tests use.
 
     def calling(self, tool: str, args: object) -> AbstractContextManager[Finish]: ...
 
 
-# One for the whole process, not a context variable: agents call their tools from thread pools.
-_recorder: Recorder | None = None
-# A context that the running test hands to an older thread shows that the thread works for it now.
-_handed: ContextVar[Recorder | None] = ContextVar("skillcov", default=None)
-OWNER = "_skillcov_test"  # the attribute in which `threads` notes a thread's test
+_recorder: Recorder | None = None  # that of the running test
+# The test that this thread or task works for. With None, it works for whichever is running.
+owner: ContextVar[Recorder | None] = ContextVar("skillcov", default=None)
 decorated: set[str] = set()  # the names of the tools that have `@skill_tool`
 _in_use = False
 _HEARD_PACKAGES = {"langchain_core", "agents", "pydantic_ai"}  # their tools need no decorator
@@ -49,20 +48,18 @@ def expect_traces() -> None:
 
 
 def recorder_now() -> Recorder | None:
-    """Return the running test's recorder, unless this thread still works for an earlier test."""
-    return (running := _recorder) and (working_for() or running)
+    """Return the running test's recorder, unless the caller still works for an earlier test."""
+    return (running := _recorder) and (owner.get() or running)
 
 
-def working_for() -> Recorder | None:
-    """Return the test that this thread works for, or None if it serves whichever is running."""
-    if (running := _recorder) and _handed.get() is running:
-        return None if running.shared else running
-    return getattr(current_thread(), OWNER, None)
+def is_running(test: Recorder) -> bool:
+    """Tell whether this is the recorder of the running test."""
+    return test is _recorder
 
 
 def is_late() -> bool:
-    """Tell whether this thread's calls go to a test that is over."""
-    return (recorder := recorder_now()) is not None and recorder is not _recorder
+    """Tell whether the calls of this thread or task go to a test that is over."""
+    return (test := recorder_now()) is not None and not is_running(test)
 
 
 def heard_now() -> "Heard | None":
@@ -74,12 +71,13 @@ def record_to(recorder: Recorder | None) -> Recorder | None:
     """Send the calls of decorated tools there, and return where they went before."""
     global _recorder
     previous, _recorder = _recorder, recorder
-    _handed.set(recorder)
+    owner.set(None if recorder and recorder.shared else recorder)
     return previous
 
 
 @contextmanager
 def recording_to(recorder: Recorder | None) -> Iterator[None]:
+    """Inside `with`, send the calls there. None records nothing."""
     previous = record_to(recorder)
     try:
         yield

@@ -3,11 +3,12 @@
 import inspect
 from collections.abc import Generator
 from contextlib import ExitStack
+from functools import wraps
 from typing import Any
 
 import pytest
 
-from coverage_core.capture.recording import recording_to
+from coverage_core.capture.recording import owner, recording_to
 from coverage_core.plugin.internals import active_fixtures, is_visible
 from coverage_core.plugin.trace import SkillTrace
 from coverage_core.records import Trace
@@ -38,6 +39,25 @@ class SharedFixtures:
             request.addfinalizer(lambda: pause.enter_context(recording_to(None)))
             if (trace := own.trace).calls or trace.offered:
                 self._traces[fixturedef] = trace
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, Any, Any]:
+        """Make an async test the owner of its tasks. anyio runs it in a shared fixture's task."""
+        test, recorder = pyfuncitem.obj, owner.get()
+        if not inspect.iscoroutinefunction(test):
+            return (yield)
+
+        @wraps(test)
+        async def owning(*args: Any, **kwargs: Any) -> Any:
+            before = owner.set(recorder)
+            try:
+                return await test(*args, **kwargs)
+            finally:
+                owner.reset(before)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(pyfuncitem, "obj", owning)
+            return (yield)
 
     def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[Any]) -> None:
         self._traces.pop(fixturedef, None)

@@ -16,19 +16,20 @@ __tracebackhide__ = True
 
 # The tracers of agent frameworks, by the start of their names. Only these are lent a provider.
 _AGENT_TRACERS = ("strands", "gcp.vertex.agent", "openinference.", "autogen", "agent_framework")
-_began: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
+_began: WeakKeyDictionary[Any, tuple[Heard, int]] = WeakKeyDictionary()  # by span
 
 
 def hear_spans(module: Any) -> None:
-    """Note each span that starts and ends while a test is recorded."""
+    """Note each span for the test in which it starts, if it ends while tests are recorded."""
 
-    def start(_: Heard, original: Any, span: Any, *args: Any, **kwargs: Any) -> Any:
-        _began[span] = tick()
+    def start(heard: Heard, original: Any, span: Any, *args: Any, **kwargs: Any) -> Any:
+        _began[span] = heard, tick()
         return original(span, *args, **kwargs)
 
-    def end(heard: Heard, original: Any, span: Any, *args: Any, **kwargs: Any) -> None:
+    def end(_: Heard, original: Any, span: Any, *args: Any, **kwargs: Any) -> None:
         original(span, *args, **kwargs)
-        if began := _began.pop(span, None):
+        if found := _began.pop(span, None):
+            heard, began = found
             with guarded(OPENTELEMETRY):
                 _note(heard, span, began)
 
