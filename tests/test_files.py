@@ -1,7 +1,9 @@
+from io import BytesIO
+
 import pytest
 
 from coverage_core.errors import SkillcovError
-from coverage_core.files import read_text
+from coverage_core.files import encoding_of, read_text
 
 
 @pytest.mark.parametrize(
@@ -17,6 +19,7 @@ from coverage_core.files import read_text
         ("id,name\nS1,it’s 20°C\n", "cp1252"),
         ("id,name\nS1,5€\n", "utf-8"),
         ("id,name\n" + "S1,Find a connection\n" * 500 + "S2,退款\n", "gbk"),
+        pytest.param("id,name\n" + "S1,Find\n" * 50_000 + "S2,退款\n", "gbk", id="late"),
         ("skills: []\n", "utf-16-le"),
         ("", "utf-8"),
     ],
@@ -30,3 +33,9 @@ def test_binary_is_refused(tmp_path):
     (tmp_path / "file").write_bytes(bytes(range(256)) * 4)
     with pytest.raises(SkillcovError, match="not text"):
         read_text(tmp_path / "file")
+
+
+@pytest.mark.parametrize("text", ["我想去杭州", "für Köln"])
+def test_a_damaged_character_does_not_change_the_encoding_of_a_log(text):
+    lines = f"t1,{text}\n".encode() * 50
+    assert encoding_of(BytesIO(lines + b"t2,cut \xe6\x9d\n" + lines)) == "utf-8"

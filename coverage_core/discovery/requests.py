@@ -13,9 +13,8 @@ from coverage_core.discovery.turns import asking_turns, is_latin
 from coverage_core.errors import SkillcovError
 from coverage_core.ingest.masking import Masker
 from coverage_core.ingest.source import Reading, Source
-from coverage_core.ingest.table import read_queries
 from coverage_core.ingest.table import rows as table_rows
-from coverage_core.ingest.table.reading import tables
+from coverage_core.ingest.table.reading import read_queries, tables
 from coverage_core.ingest.table.words import column_names
 from coverage_core.language import tr
 from coverage_core.skillmap.model import SkillMap

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coverage_core.errors import SkillcovError
-from coverage_core.ingest import table
 from coverage_core.ingest.buckets import is_url
 from coverage_core.ingest.downloads import BucketFiles, naming_urls, under_its_url
 from coverage_core.ingest.foreign import foreign_format, is_eval_set, only_expected_calls
@@ -201,6 +200,8 @@ def _format_of(source: Source, named: bool) -> Format | None:
     head = Head(source)
     if found := recognise(head):
         return found
+    from coverage_core.ingest.table import reading as table  # it imports pyarrow
+
     refusal = foreign_format(head)
     if not refusal and head.start and table.is_table(source):
         # `discover` can use the queries of an eval set, so the table's reader refuses a named one.

@@ -1,4 +1,4 @@
-"""The rows of a CSV, TSV or Excel file, as people save them."""
+"""Reads the rows of a CSV, TSV or Excel file, as people save them."""
 
 import csv
 import io
@@ -37,6 +37,8 @@ OnBadRow = Callable[[int, str], None]  # given the line and the problem
 
 @dataclass(frozen=True)
 class Sheet:
+    """A table whose header has been found. Its rows can be read more than once."""
+
     header: list[str]
     header_line: int
     separator: str  # a tab for a workbook, which is what Excel pastes
@@ -44,7 +46,7 @@ class Sheet:
     _all_rows: Callable[[OnBadRow], Iterable[Row]]
 
     def rows(self, on_bad: OnBadRow) -> Iterator[Row]:
-        """The rows below the header, without empty ones, comments and repeats of the header."""
+        """Yield the rows below the header, but no empty one, comment or repeated header."""
         width = len(self.header)
         for line, cells in self._all_rows(on_bad):
             if line <= self.header_line or cells == self.header or not any(map(str.strip, cells)):
@@ -56,23 +58,23 @@ class Sheet:
 
 
 def is_totals(cells: Sequence[str]) -> bool:
-    """Whether a row is a label such as "Total", and otherwise only numbers."""
+    """Tell whether a row has a label such as "Total", and otherwise only numbers."""
     label, *rest = filter(str.strip, cells)
     return label.strip(" :：") in _TOTALS and all(_FIGURE.fullmatch(cell) for cell in rest)
 
 
 def heading(text: str) -> str:
-    """A column's name without its letter case, spacing and punctuation."""
+    """Return a column's name without its letter case, spacing and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def without_remark(text: str) -> str:
-    """`P0 (high)` is `P0`."""
+    """Remove a closing remark in brackets, so that `P0 (high)` becomes `P0`."""
     return re.sub(r"[(（][^(（]*[)）]\s*$", "", text).strip()
 
 
 def cell_text(value: object) -> str:
-    """A typed cell as it was entered: Excel keeps the id 7 as 7.0."""
+    """Return a typed cell as it was entered. Excel keeps the id 7 as 7.0."""
     if isinstance(value, float):
         return repr(value).removesuffix(".0") if abs(value) < 1e15 else f"{value:.16E}"
     if isinstance(value, bool):
@@ -81,6 +83,7 @@ def cell_text(value: object) -> str:
 
 
 def is_workbook(path: Path) -> bool:
+    """Tell whether a file is an Excel workbook."""
     with path.open("rb") as file:
         if (start := file.read(2)) != b"PK":
             return start == b"\xd0\xcf" and path.suffix.lower() == ".xls"
@@ -92,36 +95,39 @@ def is_workbook(path: Path) -> bool:
 
 
 def text_sheet(open_text: Callable[[], TextIO], score: Score) -> Sheet | None:
-    """The separator and the header row are those with which the most columns are understood."""
+    """Find the table in a text, by the separator and the header row that score best."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     with open_text() as file:
         head = file.read(_HEAD_CHARACTERS)
-    found = [
-        (*header, separator)
-        for separator in _SEPARATORS
-        if (header := _header(_parse(io.StringIO(head, newline=""), separator), score))
-    ]
+    found = []
+    for separator in _SEPARATORS:
+        rows = _parse(io.StringIO(head, newline=""), separator, lambda line, problem: None)
+        if header := _header(rows, score):
+            found.append((*header, separator))
     if not found:
         return None
-    _, line, cells, separator = max(found, key=lambda found: (found[0], len(found[2])))
+    line, cells, separator = max(found, key=lambda row: (score(row[1]), len(row[1])))
     return Sheet(cells, line, separator, None, lambda bad: _parse(open_text(), separator, bad))
 
 
 def workbook_sheets(path: Path, name: str, score: Score) -> list[Sheet]:
-    """Each visible sheet that has a header."""
+    """Return each visible sheet that has a header."""
     sheets = []
-    for title, rows in _worksheets(path, name):
-        if header := _header(rows(), score):
-            sheets.append(Sheet(header[2], header[1], "\t", title, rows))
+    for sheet in _worksheets(path, name):
+        if header := _header(_worksheet_rows(sheet), score):
+            sheets.append(
+                Sheet(header[1], header[0], "\t", sheet.name, partial(_worksheet_rows, sheet))
+            )
     return sheets
 
 
-def _header(rows: Iterable[Row], score: Score) -> tuple[int, int, list[str]] | None:
-    scored = [(score(cells), line, cells) for line, cells in islice(rows, _HEADER_WITHIN_ROWS)]
-    return max((row for row in scored if row[0]), key=lambda row: row[0], default=None)
+def _header(rows: Iterable[Row], score: Score) -> Row | None:
+    best = max(islice(rows, _HEADER_WITHIN_ROWS), key=lambda row: score(row[1]), default=None)
+    return best if best and score(best[1]) else None
 
 
-def _parse(file: TextIO, separator: str, on_bad: OnBadRow | None = None) -> Iterator[Row]:
+def _parse(file: TextIO, separator: str, on_bad: OnBadRow) -> Iterator[Row]:
+    """Yield each row with its line. After a bad one, go on with the next line."""
     with file:
         reader = csv.reader(_lines(file), delimiter=separator, skipinitialspace=True, strict=True)
         line = 1
@@ -132,15 +138,14 @@ def _parse(file: TextIO, separator: str, on_bad: OnBadRow | None = None) -> Iter
                     line = reader.line_num + 1
                 return
             except csv.Error as error:
-                if on_bad and "limit" in str(error):
-                    on_bad(line, too_long())
-                elif on_bad:
-                    on_bad(line, tr("A quotation mark is misplaced or never closed."))
+                on_bad(line, _problem(error))
                 line = reader.line_num + 1
 
 
-def too_long() -> str:
-    return tr("The row is larger than the limit of {mb} MB.", mb=MAX_ROW_CHARACTERS >> 20)
+def _problem(error: csv.Error) -> str:
+    if "limit" in str(error):
+        return tr("The row is larger than the limit of {mb} MB.", mb=MAX_ROW_CHARACTERS >> 20)
+    return tr("A quotation mark is misplaced or never closed.")
 
 
 def _lines(file: TextIO) -> Iterator[str]:
@@ -150,7 +155,7 @@ def _lines(file: TextIO) -> Iterator[str]:
         yield line
 
 
-def _worksheets(path: Path, name: str) -> Iterator[tuple[str, Callable[..., Iterator[Row]]]]:
+def _worksheets(path: Path, name: str) -> list["CalamineSheet"]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
@@ -172,13 +177,11 @@ def _worksheets(path: Path, name: str) -> Iterator[tuple[str, Callable[..., Iter
                 problem=error,
             )
         ) from None
-    for sheet in loaded:
-        if sheet.start is not None:
-            yield sheet.name, partial(_worksheet_rows, sheet)
+    return [sheet for sheet in loaded if sheet.start is not None]
 
 
 def _worksheet_rows(sheet: "CalamineSheet", _on_bad: OnBadRow | None = None) -> Iterator[Row]:
-    """A cell that is merged downwards stands in each of its rows."""
+    """Yield the rows as text. A cell that is merged downwards stands in each of its rows."""
     first_column = sheet.start[1] if sheet.start else 0
     continued: dict[int, list[int]] = {}
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
@@ -194,7 +197,7 @@ def _worksheet_rows(sheet: "CalamineSheet", _on_bad: OnBadRow | None = None) -> 
 
 
 def _refuse_if_huge(path: Path, name: str) -> None:
-    """A sheet is loaded as a full grid, so a stray cell far away costs as much as real data."""
+    """Check the limits first, since a sheet is loaded as a full grid up to its last cell."""
     if not zipfile.is_zipfile(path):  # the old format is not packed, and has small sheets
         return
     with zipfile.ZipFile(path) as archive:

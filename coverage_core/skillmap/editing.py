@@ -3,10 +3,9 @@
 A spreadsheet is never written: each function returns the row to paste into it, and else None.
 """
 
-import codecs
 import copy
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -146,10 +145,6 @@ def _tidied(value: Any) -> Any:
 
 def _encoded(text: str, path: Path) -> bytes:
     """Encode text as the file was saved, unless that encoding lacks some of the new characters."""
-    content = path.read_bytes() if path.exists() else b""
-    if content.isascii() and b"\0" not in content:
-        return text.encode()
-    try:
-        return text.encode(codecs.lookup(encoding_of(content, str(path))).name)
-    except UnicodeEncodeError:
-        return text.encode()
+    with suppress(FileNotFoundError, UnicodeEncodeError), path.open("rb") as file:
+        return text.encode(encoding_of(file) or "utf-8")
+    return text.encode()

@@ -45,7 +45,13 @@ class Head:
                     break
         return found
 
+    @cached_property
+    def rows(self) -> list[Json]:
+        """Those of the first records that are objects."""
+        return mappings(self.records)
+
     def has(self, is_record: Callable[[Json], bool]) -> bool:
+        """Tell whether such an object is among the first records, or wrapped in one of them."""
         return any(map(is_record, self._objects))
 
     @cached_property
@@ -58,8 +64,7 @@ class Head:
     @cached_property
     def messages(self) -> list[Json]:
         """The chat messages in the first records."""
-        rows = mappings(self.records)
-        if any("tool" in row or ("tool_name" in row and row.get("role") != "tool") for row in rows):
+        if any("tool" in r or ("tool_name" in r and r.get("role") != "tool") for r in self.rows):
             return []  # a plain table, which may have columns named role and content too
         held = (each for record in self.records for each in (record, *wrapped_in(record)[:200]))
         return [message for conversation in held for message in messages_in(conversation)]
@@ -75,6 +80,8 @@ class Head:
 
 @dataclass(frozen=True)
 class Format:
+    """How to recognise one kind of file, and how to read it."""
+
     name: str
     order: int  # lower ones are tried first, because they embed the later ones
     recognises: Callable[[Head], bool]
@@ -85,6 +92,7 @@ class Format:
 
 
 def recognise(head: Head) -> Format | None:
+    """Return the first format that recognises a file. The plain table is not among them."""
     return next((known for known in _formats() if known.recognises(head)), None)
 
 

@@ -43,7 +43,7 @@ def exported(
 
 def _rows(head: Head, source: Source) -> Iterator[Json] | None:
     if head.start.startswith(_PARQUET):
-        from coverage_core.ingest.table.rows import json_records
+        from coverage_core.ingest.table.parquet_rows import json_records
 
         return json_records(source)
     is_binary = b"\0" in head.start[:100]

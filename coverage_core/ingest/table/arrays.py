@@ -1,4 +1,4 @@
-"""Moving between Python, NumPy and Arrow through buffers.
+"""Converts columns between Python, NumPy and Arrow, and has a few operations on them.
 
 pyarrow's own converters (`pa.array`, `to_numpy`, any Python scalar given to a compute function)
 import pandas, which costs more than reading a small table does.
@@ -17,6 +17,7 @@ _BETWEEN = "\x1f"
 
 
 def texts(values: Sequence[str]) -> pa.Array:
+    """Return Python strings as an Arrow array."""
     joined = _BETWEEN.join(values).encode(errors="replace")
     array = split(joined, _BETWEEN)
     if len(array) == len(values):
@@ -39,7 +40,7 @@ def _strings(content: bytes, offsets: Vector) -> pa.Array:
 
 
 def arrow(values: Vector) -> pa.Array:
-    """Booleans, integers or floats. NaN becomes null."""
+    """Return booleans, integers or floats as an Arrow array. NaN becomes null."""
     bits = np.packbits(values, bitorder="little") if values.dtype == bool else None
     data = pa.py_buffer(np.ascontiguousarray(values) if bits is None else bits)
     array = pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, data])
@@ -47,13 +48,14 @@ def arrow(values: Vector) -> pa.Array:
 
 
 def vector(array: pa.Array) -> Vector:
-    """Of booleans or numbers, without nulls."""
+    """Return Arrow booleans or numbers, which must have no nulls, as a NumPy array."""
     if pa.types.is_boolean(array.type):
         return vector(array.cast(pa.uint8())).view(bool)
     return np.from_dlpack(array)
 
 
 def filled(array: pa.Array) -> Vector:
+    """Tell for each text whether it is not empty."""
     return vector(pc.binary_length(array)) > 0
 
 
@@ -62,6 +64,7 @@ def null_unless(kept: Vector, array: pa.Array) -> pa.Array:
 
 
 def choose(condition: Vector, when_true: pa.Array, when_false: pa.Array | str) -> pa.Array:
+    """Take each row from one array or the other, as `numpy.where` does."""
     if condition.all():
         return when_true
     other = texts([when_false])[0] if isinstance(when_false, str) else when_false
@@ -69,19 +72,19 @@ def choose(condition: Vector, when_true: pa.Array, when_false: pa.Array | str) -
 
 
 def distinct(array: pa.Array) -> tuple[pa.Array, Vector]:
-    """The different values, in order of appearance, and which of them each row holds."""
+    """Return the different values, in order of appearance, and which one each row holds."""
     encoded = pc.dictionary_encode(array)
     return encoded.dictionary, vector(encoded.indices)
 
 
 def distinct_rows(arrays: Sequence[pa.Array]) -> tuple[Vector, Vector]:
-    """The first row of each different combination of values, and which of them each row holds."""
+    """Return the first row of each combination of values, and which one each row holds."""
     combinations, codes = distinct(pc.binary_join_element_wise(*arrays, texts([_BETWEEN])[0]))
     return first_rows(codes, len(combinations), np.arange(len(codes))), codes
 
 
 def first_rows(groups: Vector, size: int, rows: Vector) -> Vector:
-    """For each group, the first of `rows` that is in it, or -1."""
+    """Return, for each of `size` groups, the first of `rows` that is in it, or else -1."""
     positions = np.full(size, len(rows))
     np.minimum.at(positions, groups[rows], np.arange(len(rows)))
     found: Vector = np.append(rows, -1)[positions]
@@ -89,12 +92,24 @@ def first_rows(groups: Vector, size: int, rows: Vector) -> Vector:
 
 
 def rewritten(array: pa.Array, rewrite: Callable[[str], str]) -> pa.Array:
+    """Apply a function to each text, calling it once for each different one."""
     values, codes = distinct(array)
     return texts([rewrite(value) for value in values.to_pylist()]).take(arrow(codes))
 
 
+def satisfying(array: pa.Array, test: Callable[[str], bool]) -> Vector:
+    """Tell for each text whether it passes a test, which is run once for each different one."""
+    values, codes = distinct(array)
+    return np.array(list(map(test, values.to_pylist())), bool).take(codes)
+
+
+def matching(array: pa.Array, regex: str) -> Vector:
+    """Tell for each text whether it holds a match of an RE2 expression."""
+    return vector(pc.match_substring_regex(array, regex))
+
+
 def table(schema: pa.Schema, size: int, columns: dict[str, pa.Array]) -> pa.Table:
-    """Absent columns and empty text are null."""
+    """Build a table from some of its columns. Absent columns and empty text become null."""
     arrays = []
     for field in schema:
         array = columns.get(field.name)

@@ -1,6 +1,6 @@
 """The form in which every kind of file hands over its rows: batches of text columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,13 +12,14 @@ from coverage_core.language import tr
 
 BATCH_ROWS = 32_768
 BATCH_BYTES = 4 * 2**20
+_MOST_LISTED = 20
 
-Wanted = Callable[[str], bool]  # given a column's name
+Wanted = Callable[[str], bool]  # tells from a column's name whether to read it
 
 
 @dataclass(frozen=True)
 class Places:
-    """How to point the user at a row."""
+    """Names the place of a row in a message, such as “line 3” or “row 3”."""
 
     sheet: str | None = None
     in_lines: bool = True
@@ -33,19 +34,17 @@ class Places:
         return tr("line {line}", line=line) if self.in_lines else tr("row {row}", row=line)
 
     def refuse(self, source: Source, line: int, problem: str) -> None:
+        """Report a bad row, unless it is the last line of a log that is still being written."""
         if source.options.growing and line == self.unfinished_line:
-            self.note_unfinished(source, line)
+            source.notes.append(
+                tr(
+                    "Line {line} may be half written, so it waits for the next ingest. "
+                    "If it is complete, end it with a line break.",
+                    line=line,
+                )
+            )
         else:
             source.bad_record(self.name(line), problem)
-
-    def note_unfinished(self, source: Source, line: int) -> None:
-        source.notes.append(
-            tr(
-                "Line {line} may be half written, so it waits for the next ingest. "
-                "If it is complete, end it with a line break.",
-                line=line,
-            )
-        )
 
 
 @dataclass(frozen=True)
@@ -65,3 +64,10 @@ class TableFile(Protocol):
         """Its column names; for JSON, those of its first rows."""
 
     def batches(self, source: Source, wanted: Wanted) -> Iterator[Cells]: ...
+
+
+def note_unread(source: Source, names: Iterable[str]) -> None:
+    """Tell the user which columns were not read, if there are any."""
+    if unread := [name[:60] for name in dict.fromkeys(names)]:
+        shown = ", ".join(unread[:_MOST_LISTED] + ["…"] * (len(unread) > _MOST_LISTED))
+        source.notes.append(tr("These columns are not read: {names}.", names=shown))

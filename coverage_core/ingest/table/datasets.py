@@ -1,4 +1,4 @@
-"""A table that Spark, Hive or a warehouse wrote as many Parquet files."""
+"""Finds the tables that Spark, Hive or a warehouse wrote as many Parquet files."""
 
 import hashlib
 import re
@@ -17,7 +17,7 @@ _PART_NAME = re.compile(r"part[-.]\d|data_\d|\d{6}_\d")
 
 @dataclass
 class Dataset:
-    """Its parts are read as one table, because the rows of a trial may lie in any of them."""
+    """Files that are read as one table, because the rows of a trial may lie in any of them."""
 
     folder: Path
     parts: list[Path] = field(default_factory=list)
@@ -25,7 +25,7 @@ class Dataset:
 
 
 def datasets_of(files: Iterable[Path]) -> dict[Path, Dataset]:
-    """The dataset of each file that belongs to one."""
+    """Return the dataset of each file that belongs to one."""
     by_folder: dict[Path, list[Path]] = defaultdict(list)
     for file in dict.fromkeys(files):
         by_folder[_table_folder(file)].append(file)
@@ -44,7 +44,7 @@ def datasets_of(files: Iterable[Path]) -> dict[Path, Dataset]:
 
 
 def partition_values(path: Path) -> dict[str, str]:
-    """The columns that were moved into folder names, such as `outcome=passed/`."""
+    """Return the columns that stand in folder names, such as `outcome=passed/`."""
     values: dict[str, str] = {}
     for folder in path.absolute().parents:
         if not (found := _PARTITION.fullmatch(folder.name)):
@@ -55,7 +55,7 @@ def partition_values(path: Path) -> dict[str, str]:
 
 
 def digest_in_partitions(digests: Mapping[Path, str]) -> str:
-    """Equal files hold different rows when they lie in different partitions."""
+    """Combine the files' digests with their partitions, which are part of their rows."""
     marks = sorted(f"{digest}{partition_values(path) or ''}" for path, digest in digests.items())
     return hashlib.sha256("".join(marks).encode(errors="replace")).hexdigest()
 

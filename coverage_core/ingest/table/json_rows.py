@@ -6,6 +6,7 @@ half an emoji, and skips a bad line without telling which.
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from operator import attrgetter
@@ -21,14 +22,20 @@ from coverage_core.ingest.formats import Head
 from coverage_core.ingest.limits import MAX_RECORD_BYTES, check_record_size
 from coverage_core.ingest.source import Source
 from coverage_core.ingest.table.arrays import Vector, split, texts
-from coverage_core.ingest.table.cells import BATCH_BYTES, BATCH_ROWS, Cells, Places, Wanted
+from coverage_core.ingest.table.cells import (
+    BATCH_BYTES,
+    BATCH_ROWS,
+    Cells,
+    Places,
+    Wanted,
+    note_unread,
+)
 from coverage_core.ingest.table.words import known_column
 from coverage_core.language import tr
 
 _MOST_KEYS = 200
 _MOST_COLUMNS = 1000
 _WRAPPERS = ("data", "rows", "records", "items", "results", "logs")
-_UNREADABLE = (ValueError, RecursionError)
 _ROW = msgspec.json.Decoder(dict[str, Raw])
 _ABSENT = Raw(b"")
 
@@ -37,30 +44,36 @@ _Chunk = tuple[bytes, Vector, Places]  # a row on each line, and the lines' numb
 
 @dataclass(frozen=True)
 class JsonRows:
+    """The `TableFile` for JSON."""
+
     header: list[str]
-    wrapper: str | None  # the key that holds the rows
+    wrapper: str | None  # the key that holds the rows, as in {"data": [...]}
+    beside: list[str]  # other keys of that object, which hold rows too
     in_lines: bool
 
     @classmethod
     def of(cls, source: Source) -> "JsonRows":
         head = Head(source)
-        rows = [record for record in head.records if isinstance(record, dict)]
-        wrapper = None
-        if len(rows) == 1 and head.start.startswith(b"{"):
-            wrapper = next((key for key in _WRAPPERS if _are_rows(rows[0].get(key))), None)
-        keys = chain.from_iterable(rows[0][wrapper] if wrapper else rows)
+        is_one_object = len(head.rows) == 1 and head.start.startswith(b"{")
+        lists = (
+            [key for key in head.rows[0] if _are_rows(head.rows[0][key])] if is_one_object else []
+        )
+        wrapper = next((key for key in _WRAPPERS if key in lists), None)
+        keys = chain.from_iterable(head.rows[0][wrapper] if wrapper else head.rows)
+        beside = [key for key in lists if wrapper and key != wrapper]
         in_lines = not wrapper and bool(re.match(rb"\{[^\r\n]*\}[ \t]*\r?\n\s*\{", head.start))
-        return cls(list(dict.fromkeys(keys)), wrapper, in_lines)
+        return cls(list(dict.fromkeys(keys)), wrapper, beside, in_lines)
 
     def batches(self, source: Source, wanted: Wanted) -> Iterator[Cells]:
+        note_unread(source, filter(wanted, self.beside))
         decoder = _Decoder(wanted)
-        chunks = _line_chunks(source) if self.in_lines else _rewritten(source, self.wrapper)
+        chunks = _line_chunks(source) if self.in_lines else _other_chunks(source, self.wrapper)
         for chunk, lines, places in chunks:
             try:
                 columns, size = decoder.columns(chunk)
-            except _UNREADABLE:
+            except (ValueError, RecursionError):
                 columns, size = {}, -1
-            if size != len(lines):
+            if size != len(lines):  # some line is bad or empty
                 chunk, lines = _good_lines(chunk, lines, source, places)
                 columns, size = decoder.columns(chunk)
             if size:
@@ -72,38 +85,27 @@ def _are_rows(value: object) -> bool:
 
 
 class _Decoder:
-    """Learns the keys from one chunk, then decodes into structs until a chunk does not fit."""
+    """Turns chunks of lines into columns of text.
+
+    Structs are much quicker to decode than dicts. So it builds a struct for the keys that it has
+    seen, and another one whenever a chunk does not fit.
+    """
 
     def __init__(self, wanted: Wanted) -> None:
         self._wanted = wanted
-        self._is_text: dict[str, bool] = {}
+        self._is_text: dict[str, bool] = {}  # by key: whether it has held only strings and nulls
         self._typed: msgspec.json.Decoder[Any] | None = None
 
     def columns(self, chunk: bytes) -> tuple[dict[str, pa.Array], int]:
-        try:
-            rows = self._decode(chunk)
-        except msgspec.ValidationError:
-            rows = None
-        if rows is None:
-            first_lines = chunk[: chunk.find(b"\n", 2**16) + 1 or None]
-            for sample in first_lines, chunk:
-                self._learn(_ROW.decode_lines(sample))
-                try:
-                    rows = self._decode(chunk)
-                    break
-                except msgspec.ValidationError:
-                    continue
-        if rows is None:
-            return self._untyped(_ROW.decode_lines(chunk))
-        columns = {}
-        for index, (key, is_text) in enumerate(self._is_text.items()):
-            if self._wanted(key):
-                values = list(map(attrgetter(f"f{index}"), rows))
-                columns[key] = _from_strings(values) if is_text else _from_json(values)
-        return columns, len(rows)
-
-    def _decode(self, chunk: bytes) -> list[Any] | None:
-        return self._typed.decode_lines(chunk) if self._typed else None
+        """Return the wanted columns, and the number of rows."""
+        with suppress(msgspec.ValidationError):
+            if self._typed:
+                return self._from_structs(self._typed.decode_lines(chunk))
+        rows = _ROW.decode_lines(chunk)
+        self._learn(rows)
+        if self._typed:
+            return self._from_structs(self._typed.decode_lines(chunk))
+        return self._from_dicts(rows)
 
     def _learn(self, rows: list[dict[str, Raw]]) -> None:
         for row in rows:
@@ -111,7 +113,7 @@ class _Decoder:
                 if self._is_text.get(key, True):
                     self._is_text[key] = self._wanted(key) and memoryview(value)[0] in b'"n'
         keys = list(self._is_text)
-        if len(keys) > _MOST_KEYS or re.search(r'["\\\x00-\x1f]', "".join(keys)):
+        if len(keys) > _MOST_KEYS or re.search(r'["\\\x00-\x1f]', "".join(keys)):  # no struct fits
             self._is_text, self._typed = {}, None
             return
         fields: list[Any] = [
@@ -124,7 +126,15 @@ class _Decoder:
         )
         self._typed = msgspec.json.Decoder(struct)
 
-    def _untyped(self, rows: list[dict[str, Raw]]) -> tuple[dict[str, pa.Array], int]:
+    def _from_structs(self, rows: list[Any]) -> tuple[dict[str, pa.Array], int]:
+        columns = {}
+        for index, (key, is_text) in enumerate(self._is_text.items()):
+            if self._wanted(key):
+                values = list(map(attrgetter(f"f{index}"), rows))
+                columns[key] = _from_strings(values) if is_text else _from_json(values)
+        return columns, len(rows)
+
+    def _from_dicts(self, rows: list[dict[str, Raw]]) -> tuple[dict[str, pa.Array], int]:
         # Rows may each have keys of their own, so not all of those can become columns.
         nested = {key for row in rows for key, raw in row.items() if memoryview(raw)[0] in b"[{"}
         keys = list(filter(self._wanted, dict.fromkeys(chain.from_iterable(rows))))
@@ -135,12 +145,12 @@ class _Decoder:
 def _from_strings(values: list[Any]) -> pa.Array:
     try:
         return texts(values)
-    except TypeError:
+    except TypeError:  # some are null
         return texts([value or "" for value in values])
 
 
 def _from_json(values: Sequence[Any]) -> pa.Array:
-    """Numbers and objects keep their spelling, so the id 1.10 is not 1.1."""
+    """Return raw JSON values as text. All but strings keep their spelling: 1.10 is not 1.1."""
     joined = b"\n" + b"\n".join(values)  # no value holds a line break
     if re.search(rb'\n["n]', joined) is None:
         array = split(joined[1:], "\n")
@@ -157,6 +167,7 @@ def _value_text(value: bytes) -> str:
 
 
 def _line_chunks(source: Source) -> Iterator[_Chunk]:
+    """Cut JSON Lines into chunks of whole lines."""
     done, unfinished = 0, False
     with source.open() as file:
         # Whatever a writer adds after an unfinished line is the rest of that line.
@@ -171,8 +182,8 @@ def _line_chunks(source: Source) -> Iterator[_Chunk]:
             source.advance(file.tell())
 
 
-def _rewritten(source: Source, wrapper: str | None) -> Iterator[_Chunk]:
-    """Rows that are laid out in any other way."""
+def _other_chunks(source: Source, wrapper: str | None) -> Iterator[_Chunk]:
+    """Put the rows of an array, or of indented objects, on a line each."""
     rows: Iterator[tuple[int, Any]] = json_documents.documents(source)
     if wrapper:
         documents = json_documents.records(source, dict[str, Raw])
@@ -187,13 +198,14 @@ def _rewritten(source: Source, wrapper: str | None) -> Iterator[_Chunk]:
 def _good_lines(
     chunk: bytes, lines: Vector, source: Source, places: Places
 ) -> tuple[bytes, Vector]:
+    """Refuse each bad line of a chunk, and return the others as strict JSON with their numbers."""
     kept = {}
     for line, content in zip(lines.tolist(), chunk.split(b"\n"), strict=False):
         if content := content.removeprefix(b"\xef\xbb\xbf").strip(b" \t\r\x1a"):
             try:
                 content.decode()
                 row = json_documents.decode(content, dict[str, Raw])
-                kept[line] = msgspec.json.encode({key: _checked(raw) for key, raw in row.items()})
+                kept[line] = msgspec.json.encode({key: _mended(raw) for key, raw in row.items()})
             except RecursionError:
                 places.refuse(source, line, tr("The row is nested too deeply."))
             except ValueError as error:
@@ -205,6 +217,6 @@ def _good_lines(
     return b"\n".join(kept.values()), np.array(list(kept), int)
 
 
-def _checked(value: Raw) -> Any:
-    """A text is decoded, which mends half an emoji. All else keeps its spelling."""
+def _mended(value: Raw) -> Any:
+    """Decode a string, which mends half an emoji in it. Other values keep their spelling."""
     return json_documents.decode(bytes(value)) if memoryview(value)[0] in b'"' else value

@@ -1,4 +1,4 @@
-"""The times in a column, as Unix seconds."""
+"""Reads a column of times as Unix seconds."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -10,25 +10,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coverage_core.ingest.table.arrays import Vector, arrow, filled, vector
-from coverage_core.ingest.times import parse_time
+from coverage_core.ingest.times import YEAR_LAST, parse_time
 from coverage_core.language import tr
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+(?P<zone>Z|[+-][\d:]+)?)?")
 _SINCE_EPOCH = re.compile(r"1\d{9}(?P<fraction>(\d{3}){0,3})(\.\d+)?")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b(.*)", re.DOTALL)
+_SHORT_YEAR = re.compile(r"^(\d\d?([-/.])\d\d?\2)(\d\d)\b")
 _SERIAL = re.compile(r"[2-9]\d{4}([.,]\d+)?")  # Excel's days, from 1954 on
 _EXCEL_EPOCH = datetime(1899, 12, 30)
-_CHINESE_HALF_DAY = re.compile(r"(上午|下午)\s*([\d:：]+)")
 _QUARTER_HOUR = 900  # a zone changes its offset only on one
 
 
 class Moments:
+    """Reads the times of one table. `whole_column` is read only if a date is ambiguous."""
+
     def __init__(self, zone: tzinfo, whole_column: Callable[[], Iterable[list[str]]]) -> None:
         self._zone = zone
         self._whole_column = whole_column
 
     def at_once(self, cells: pa.Array) -> Vector | None:
-        """None unless all the cells are spelled in one of the ways that programs write."""
+        """Read a batch quickly. Return None unless it is all ISO text or all Unix time."""
         rows = np.flatnonzero(filled(cells))
         seconds = np.full(len(cells), np.nan)
         if not len(rows):
@@ -44,19 +45,18 @@ class Moments:
         return seconds
 
     def one(self, cell: str) -> float | None:
+        """Read one cell, however it was typed. Raise `ValueError` with what is wrong."""
         if cell in ("", "0"):
             return None
-        value: str | datetime = _CHINESE_HALF_DAY.sub(
-            lambda found: found[2] + (" AM" if found[1] == "上午" else " PM"), cell
-        )
+        value: str | datetime = _with_century(cell)
         if _SERIAL.fullmatch(cell):
             days = float(cell.replace(",", "."))
             value = _EXCEL_EPOCH + timedelta(milliseconds=round(days * 86_400_000))
         elif re.fullmatch(r"\d+,\d+(E\+\d+)?", cell):
             value = cell.replace(",", ".")
-        elif date := _YEAR_LAST.match(str(value)):
-            value = self._year_first(date)
-        if (seconds := parse_time(value, self._zone)) is None:
+        if (seconds := parse_time(value, self._zone)) is not None:
+            return seconds
+        if parse_time(value, self._zone, day_first=True) is None:
             raise ValueError(
                 tr(
                     "“{value}” is not a date and time. Write it as 2026-01-31 14:05:00, or leave "
@@ -64,7 +64,15 @@ class Moments:
                     value=cell[:60],
                 )
             )
-        return seconds
+        if self._day_first is None:
+            raise ValueError(
+                tr(
+                    "“{value}” may have the day or the month first, and the rest of the column "
+                    "does not tell. Write dates as 2026-01-31.",
+                    value=cell[:60],
+                )
+            )
+        return parse_time(value, self._zone, self._day_first)
 
     def _uniform(self, cells: pa.Array, first: str) -> Vector | None:
         if found := _SINCE_EPOCH.fullmatch(first):
@@ -81,28 +89,14 @@ class Moments:
         in_zone: Vector = seconds - np.array(offsets)[codes]
         return in_zone
 
-    def _year_first(self, date: re.Match[str]) -> str:
-        first, sign, second, year, rest = date.groups()
-        if sign == "." or int(first) == int(second):
-            day_first = True
-        elif len(self._orders) == 1:
-            (day_first,) = self._orders
-        elif max(int(first), int(second)) > 12:
-            day_first = int(first) > 12
-        else:
-            raise ValueError(
-                tr(
-                    "“{value}” may have the day or the month first, and the rest of the column "
-                    "does not tell. Write dates as 2026-01-31.",
-                    value=date[0][:60],
-                )
-            )
-        day, month = (first, second) if day_first else (second, first)
-        return f"{year if len(year) == 4 else '20' + year}-{month:0>2}-{day:0>2}{rest}"
-
     @cached_property
-    def _orders(self) -> set[bool]:
-        """True if some date can only have its day first, False if some only its month."""
-        dates = (_YEAR_LAST.match(cell.strip()) for cells in self._whole_column() for cell in cells)
-        pairs = ((int(date[1]), int(date[3])) for date in dates if date)
-        return {first > 12 for first, second in pairs if max(first, second) > 12}
+    def _day_first(self) -> bool | None:
+        """Tell whether the day comes first, if the column's dates with a day above 12 agree."""
+        cells = (_with_century(cell.strip()) for batch in self._whole_column() for cell in batch)
+        pairs = ((int(date[1]), int(date[3])) for date in map(YEAR_LAST.match, cells) if date)
+        orders = {first > 12 for first, second in pairs if max(first, second) > 12}
+        return orders.pop() if len(orders) == 1 else None
+
+
+def _with_century(cell: str) -> str:
+    return _SHORT_YEAR.sub(r"\g<1>20\3", cell)

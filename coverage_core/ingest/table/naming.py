@@ -10,15 +10,23 @@ from coverage_core.errors import SkillcovError
 from coverage_core.ingest.sheets import heading
 from coverage_core.ingest.source import Source
 from coverage_core.ingest.table import words
-from coverage_core.ingest.table.arrays import Vector, choose, filled, rewritten, texts, vector
+from coverage_core.ingest.table.arrays import (
+    Vector,
+    choose,
+    filled,
+    matching,
+    satisfying,
+    texts,
+    vector,
+)
 from coverage_core.ingest.table.cells import Cells
 from coverage_core.ingest.table.words import OUTCOME_WORDS, STATUS_WORDS
 from coverage_core.language import tr
 
 _FREE_TEXT = ("query", "reply", "result", "message")
-_HOLDS_OBJECTS = r"""^\s*(\{\s*["']|\[\s*[\[{]).*[\]}]\s*$"""
-_HOLDS_A_LIST = r"""^\s*\[\s*["'].*\]\s*$"""
-_HOLDS_RECORDS = r"""^\s*(\{.*)?\[\s*\{\s*["']"""
+_HOLDS_OBJECTS = r"""(?s)^\s*(\{\s*["']|\[\s*[\[{]).*[\]}]\s*$"""
+_HOLDS_A_LIST = r"""(?s)^\s*\[\s*["'].*\]\s*$"""
+_HOLDS_RECORDS = r"""(?s)^\s*(\{.*)?\[\s*\{\s*["']"""
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class Namer:
         self._different: set[str] = set()  # names that hold something else than the usual one
 
     def named(self, cells: Cells, names: dict[str, list[str]]) -> NamedCells:
+        """Return a batch under our names, given what the table calls each of our columns."""
         self.seen.update(dict.fromkeys(cells.columns))
         columns = {column: self.merged(column, names[column], cells) for column in names}
         own_names = {column: spellings[0] for column, spellings in names.items()}
@@ -57,7 +66,7 @@ class Namer:
             if name
             and name not in self._used
             and heading(name) not in left_out
-            and self._chosen.get((words.known_column(name) or (0, ""))[1]) != ""
+            and self._chosen.get(_our_name(name)) != ""
         ]
 
     def merged(self, column: str, names: list[str], cells: Cells) -> pa.Array:
@@ -69,6 +78,8 @@ class Namer:
             taken = ~filled(found) & filled(other)
             if column in ("status", "success", "error"):  # any sign of failure counts
                 taken |= _says_failed(other, column) & ~_says_failed(found, column)
+            elif column == "outcome" and _our_name(name) != "outcome":  # such as `success`
+                taken |= filled(other) & _says_passed(found) & ~_says_passed(other)
             elif len(clashes := _clashes(found, other, column)):
                 self._set_aside(column, names[0], name, cells, clashes[0])
                 continue
@@ -79,7 +90,10 @@ class Namer:
         return found
 
     def _set_aside(self, column: str, usual: str, name: str, cells: Cells, row: int) -> None:
-        """A `session_id` beside a `trace_id` is another thing, but a row has just one tool."""
+        """Stop reading a column that differs from the more usual one, or refuse the table.
+
+        A `session_id` beside a `trace_id` is simply another thing. But a row has just one tool.
+        """
         if column in ("tool", "outcome") or heading(name) == heading(usual) or name in self._merged:
             raise SkillcovError(
                 tr(
@@ -106,12 +120,12 @@ class Namer:
             if name not in read:
                 if not _may_nest(values):
                     continue
-                nested = _matches(values, _HOLDS_OBJECTS)
-                nested = nested | (_matches(values, _HOLDS_A_LIST) & ~is_call)
+                nested = matching(values, _HOLDS_OBJECTS)
+                nested = nested | (matching(values, _HOLDS_A_LIST) & ~is_call)
             elif read[name] in ("trace_id", "test_id"):
-                nested = _matches(values, _HOLDS_OBJECTS)
+                nested = matching(values, _HOLDS_OBJECTS)
             elif read[name] in (*_FREE_TEXT, "args") and names.keys().isdisjoint(("tool", "calls")):
-                nested = _matches(values, _HOLDS_RECORDS)
+                nested = matching(values, _HOLDS_RECORDS)
             else:
                 continue
             if nested.any():
@@ -122,6 +136,10 @@ class Namer:
                 )
                 problems = dict.fromkeys(np.flatnonzero(nested).tolist(), problem) | problems
         return problems
+
+
+def _our_name(name: str) -> str:
+    return known[1] if (known := words.known_column(name)) else ""
 
 
 def _trimmed(cells: pa.Array, column: str) -> pa.Array:
@@ -137,25 +155,23 @@ def _says_failed(cells: pa.Array, column: str) -> Vector:
         known = words.SUCCESS_WORDS if column == "success" else STATUS_WORDS
         return known.get(words.word(cell)) == "error"
 
-    return filled(rewritten(cells, lambda cell: cell if failed(cell) else ""))
+    return satisfying(cells, failed)
+
+
+def _says_passed(cells: pa.Array) -> Vector:
+    return satisfying(cells, lambda cell: OUTCOME_WORDS.get(words.word(cell)) == "passed")
 
 
 def _clashes(cells: pa.Array, others: pa.Array, column: str) -> Vector:
     """Return the rows in which both columns are filled in, and differ."""
-    both = filled(cells) & filled(others)
     if column == "outcome":  # `passed` and `true` agree
-        cells, others = (
-            rewritten(said, lambda cell: str(OUTCOME_WORDS.get(words.word(cell)) == "passed"))
-            for said in (cells, others)
-        )
-    return np.flatnonzero(both & vector(pc.not_equal(cells, others)))
+        differ = _says_passed(cells) != _says_passed(others)
+    else:
+        differ = vector(pc.not_equal(cells, others))
+    return np.flatnonzero(filled(cells) & filled(others) & differ)
 
 
 def _may_nest(cells: pa.Array) -> bool:
     """Most columns have no bracket at all, which is much quicker to see than their shape."""
     content = b"" if (data := cells.buffers()[2]) is None else data.to_pybytes()
     return b"{" in content or b"[" in content
-
-
-def _matches(cells: pa.Array, pattern: str) -> Vector:
-    return vector(pc.match_substring_regex(cells, f"(?s){pattern}"))

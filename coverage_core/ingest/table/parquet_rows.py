@@ -25,6 +25,8 @@ from coverage_core.language import tr
 
 @dataclass(frozen=True)
 class ParquetRows:
+    """The `TableFile` for Parquet."""
+
     header: list[str]
 
     @classmethod
@@ -44,7 +46,8 @@ class ParquetRows:
                 done += len(batch)
 
 
-def parquet_records(source: Source) -> Iterator[dict[str, Any]]:
+def json_records(source: Source) -> Iterator[dict[str, Any]]:
+    """Yield the rows as JSON would hold them: times are ISO text, and nulls are absent."""
     with _opened(source) as file:
         for batch in file.iter_batches(min(_batch_rows(file), 1024)):
             for index, field in enumerate(batch.schema):
@@ -77,6 +80,7 @@ def _batch_rows(file: pq.ParquetFile) -> int:
 
 
 def _text(array: pa.Array, in_utc: bool) -> pa.Array:
+    """Return a column of any type as text, as a CSV file would have it."""
     kind = array.type
     if pa.types.is_dictionary(kind):
         return _text(array.dictionary_decode(), in_utc)
@@ -106,7 +110,7 @@ def _spelled(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """As JSON would hold it. A struct has every key of every row, so nulls are left out."""
+    """Return a value as JSON would hold it. Nulls go, since a struct has the keys of all rows."""
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items() if item is not None}
     if isinstance(value, list):

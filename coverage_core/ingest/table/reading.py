@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.ingest.foreign import only_expected_calls
 from coverage_core.ingest.listed_calls import listed_call
@@ -13,8 +11,8 @@ from coverage_core.ingest.sheets import heading
 from coverage_core.ingest.source import BadRecord, Record, Source
 from coverage_core.ingest.table import rows, words
 from coverage_core.ingest.table.arrays import texts
-from coverage_core.ingest.table.cells import TableFile
-from coverage_core.ingest.table.layout import Layout, holds_expectations, is_ours
+from coverage_core.ingest.table.cells import TableFile, note_unread
+from coverage_core.ingest.table.layout import MAY_HOLD_OUTCOMES, Layout, is_ours
 from coverage_core.ingest.table.moments import Moments
 from coverage_core.ingest.table.naming import Namer
 from coverage_core.ingest.table.trace_ids import with_trace_ids
@@ -24,8 +22,6 @@ from coverage_core.ingest.table.values import Rows, checked_rows
 from coverage_core.ingest.values import parsed
 from coverage_core.language import tr
 from coverage_core.records import Trace
-
-_MOST_LISTED = 20
 
 
 def tables(source: Source) -> list[TableFile]:
@@ -37,30 +33,35 @@ def tables(source: Source) -> list[TableFile]:
     ]
 
 
-def only_expectations(source: Source) -> bool:
+def is_table(source: Source) -> bool:
+    """Tell whether the start of the file shows columns that we know."""
+    return bool(tables(source))
+
+
+def is_eval_table(source: Source) -> bool:
     """Tell whether the file's tables say what an agent should call, and not what it did."""
-    headers = (rows.header(source, container) for container in tables(source))
-    return all(holds_expectations(header, source.options.columns) for header in headers)
+    return all(_holds_expectations(source, container) for container in tables(source))
 
 
-def records(source: Source) -> Iterator[Record]:
+def if_no_calls() -> str:
+    """Say what to do about a table in which no calls were found."""
+    return tr("If a column names the tools, give it as --column tool=NAME.")
+
+
+def read_table(source: Source) -> Iterator[Record]:
     """Yield batches of traces and calls as they are read, and then the trials."""
-    found = _required_tables(source)
-    layouts = [
-        Layout(source, container)
-        for container in found
-        if not holds_expectations(rows.header(source, container), source.options.columns)
-    ]
-    if not layouts:
+    found = [table for table in _required_tables(source) if not _holds_expectations(source, table)]
+    if not found:
         raise SkillcovError(f"{source.name}: {only_expected_calls()}")
-    namers = [Namer(source, layout.container.header) for layout in layouts]
+    namers = [Namer(source, container.header) for container in found]
     trials, has_rows = Trials(source), False
     listed: list[Trace] = []
 
     def batches() -> Iterator[Rows]:
-        for layout, namer in zip(layouts, namers, strict=True):
+        for container, namer in zip(found, namers, strict=True):
+            layout = Layout(source, container)
             moments = Moments(source.options.zone, partial(layout.cells_of, "timestamp"))
-            for cells in rows.batches(source, layout.container):
+            for cells in rows.batches(source, container):
                 named = namer.named(cells, layout.columns(cells.columns))
                 batch = checked_rows(source, named, moments)
                 listed.extend(_listed_traces(source, batch))
@@ -71,21 +72,18 @@ def records(source: Source) -> Iterator[Record]:
         yield from listed
         listed.clear()
         trials.add(batch, derived)
-        if len(traced := np.flatnonzero(batch.has("trace_id"))):
-            yield columns_of(batch.take(traced))
+        if len(traced := batch.where(batch.has("trace_id"))):
+            yield columns_of(traced)
     _check_chosen_columns(source, {name for namer in namers for name in namer.seen})
     if not (has_rows or source.skipped or source.options.growing):  # it may be a lost log
         raise SkillcovError(
             tr("{file}: it holds no records. Export it again, or remove it.", file=source.name)
         )
-    if unused := list(dict.fromkeys(name for namer in namers for name in namer.unused())):
-        shown = ", ".join(name[:60] for name in unused[:_MOST_LISTED])
-        more = ", …" if len(unused) > _MOST_LISTED else ""
-        source.notes.append(tr("These columns are not read: {names}.", names=shown + more))
+    note_unread(source, (name for namer in namers for name in namer.unused()))
     yield from trials.records()
 
 
-def queries(source: Source) -> list[str]:
+def read_queries(source: Source) -> list[str]:
     """Return the query of every row, in order, with "" for a row that has none."""
     found: list[str] = []
     for container in _required_tables(source):
@@ -95,6 +93,14 @@ def queries(source: Source) -> list[str]:
             column = namer.merged("query", names, cells) if names else None
             found += [""] * len(cells.lines) if column is None else column.to_pylist()
     return found
+
+
+def _holds_expectations(source: Source, container: TableFile) -> bool:
+    """Tell whether a table has expected calls, but neither real calls nor results."""
+    header = rows.header(source, container)
+    names = words.column_names(header, source.options.columns)
+    happened = names.keys() & {"tool", "calls", "outcome", "score", *MAY_HOLD_OUTCOMES}
+    return not happened and any(map(words.names_expected_calls, header))
 
 
 def _listed_traces(source: Source, batch: Rows) -> Iterator[Trace]:
@@ -121,6 +127,7 @@ def _items(cell: str) -> list[Any]:
 
 
 def _required_tables(source: Source) -> list[TableFile]:
+    """Return the file's tables, or raise an error that says why it has none."""
     for column, name in source.options.columns.items():
         if name and column not in words.COLUMNS:
             raise SkillcovError(
@@ -140,7 +147,11 @@ def _required_tables(source: Source) -> list[TableFile]:
 
 
 def _check_chosen_columns(source: Source, header: set[str]) -> None:
-    """One --column serves all the files of an ingest, so a table may have no use for it."""
+    """Report each --column that names no column of this table.
+
+    One option serves all the files of an ingest. So it is only a note, unless the table has
+    unknown columns, one of which may be the one that was meant.
+    """
     found = words.column_names(header, source.options.columns)
     unknown = sorted(name for name in header.difference(*found.values()) if name)
     headings = set(map(heading, header))

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from coverage_core.ingest.sheets import heading, is_workbook, text_sheet, workbook_sheets
 from coverage_core.ingest.source import Source
@@ -17,7 +16,7 @@ from coverage_core.ingest.table.words import column_names, is_side_note, left_ou
 
 
 def containers(source: Source, any_header: bool = False) -> list[TableFile]:
-    """With `any_header`, the fullest of a sheet's first rows is its header, known to us or not."""
+    """Return the tables in a file. With `any_header`, their columns need not be known to us."""
     with source.path.open("rb") as file:
         head = file.read(4096)
     if head.startswith(b"PAR1"):
@@ -35,11 +34,13 @@ def containers(source: Source, any_header: bool = False) -> list[TableFile]:
     if is_workbook(source.path):
         return [SheetRows(sheet) for sheet in workbook_sheets(source.path, source.name, score)]
     open_text = partial(source.path.open, encoding="utf-8-sig", errors="replace", newline="")
-    sheet = None if b"\0" in head[:64] else text_sheet(open_text, score)
+    is_binary = b"\0" in head[:64].partition(b"\n")[0]
+    sheet = None if is_binary else text_sheet(open_text, score)
     return [SheetRows(sheet)] if sheet else []
 
 
 def header(source: Source, container: TableFile) -> list[str]:
+    """Return the table's column names, with those that stand in folder names."""
     return [*container.header, *partition_values(_own_path(source))]
 
 
@@ -74,12 +75,5 @@ def _own_batches(
 
 
 def _own_path(source: Source) -> Path:
-    """Where the user keeps the file, which may have been unpacked elsewhere."""
+    """Return where the user keeps the file, since we may be reading an unpacked copy."""
     return source.path if source.parts else Path(source.name)
-
-
-def json_records(source: Source) -> Iterator[dict[str, Any]]:
-    """The rows of a Parquet file as JSON would hold them: times are ISO text, nulls are absent."""
-    from coverage_core.ingest.table.parquet_rows import parquet_records
-
-    return parquet_records(source)

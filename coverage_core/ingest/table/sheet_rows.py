@@ -6,6 +6,7 @@ tell on which line a row stood, which every message about a bad cell needs.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,8 @@ from coverage_core.language import tr
 
 @dataclass(frozen=True)
 class SheetRows:
+    """The `TableFile` for CSV, TSV and a sheet of a workbook."""
+
     sheet: Sheet
 
     @property
@@ -68,7 +71,7 @@ class SheetRows:
     def _whole_rows(self, source: Source, places: Places) -> Iterator[Row]:
         width = max(index + 1 for index, name in enumerate(self.header) if name)
         most = len(self.header)
-        for line, cells in self.sheet.rows(lambda line, why: places.refuse(source, line, why)):
+        for line, cells in self.sheet.rows(partial(places.refuse, source)):
             if len(cells) < width or (len(cells) > most and "".join(cells[most:]).strip()):
                 problem = tr(
                     "The header has {expected} cells, but this row has {found}: it is cut short, "
@@ -89,6 +92,7 @@ def _cells(flat: list[str], lines: list[int], positions: dict[str, int], places:
 
 
 def _unfinished_line(path: Path) -> int | None:
+    """Return the number of the last line, if no line break follows it."""
     breaks, last = 0, "\n"
     with path.open(encoding="latin-1") as file:
         while text := file.read(BATCH_BYTES):

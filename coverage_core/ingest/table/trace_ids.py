@@ -1,23 +1,25 @@
 """Gives a trace id to the rows that have none."""
 
 import hashlib
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from coverage_core.ingest.source import Source
-from coverage_core.ingest.table.arrays import Vector, arrow, choose, distinct_rows, texts
+from coverage_core.ingest.table.arrays import Vector, arrow, choose, texts
 from coverage_core.ingest.table.values import Rows
 
 _PAUSE_SECONDS = 300  # a test that is silent for so long has been started again
 
 
 class _Dated(NamedTuple):
+    """A row of a test that has a time, but neither a trace id nor a trial number."""
+
     time: float
     verdict: tuple[str, float] | None
     is_call: bool
@@ -31,8 +33,8 @@ def with_trace_ids(source: Source, batches: Iterable[Rows]) -> Iterator[tuple[Ro
     for rows in batches:
         unnumbered = rows.has("test_id") & ~rows.has("trace_id", "trial")
         if "tool" in rows.texts and "timestamp" in rows.numbers and unnumbered.any():
-            held.append(rows.take(np.flatnonzero(unnumbered)))
-            rows = rows.take(np.flatnonzero(~unnumbered))
+            held.append(rows.where(unnumbered))
+            rows = rows.where(~unnumbered)
         if len(rows):
             yield rows, _fill_in(source, rows)
     for rows, ids in zip(held, _execution_ids(held), strict=True):
@@ -54,11 +56,11 @@ def content_digests(rows: Rows) -> Vector:
 
 
 def _fill_in(source: Source, rows: Rows) -> Vector:
-    """A test's calls share a trace. Any other row without an id is a trace of its own."""
+    """Give the calls of a trial one id, and a row without a test its own. Mark the former."""
     lacking, of_test = ~rows.has("trace_id"), rows.has("test_id")
     derived: Vector = lacking & of_test & rows.has("tool")
     if derived.any():
-        _set_ids(rows, derived, _after_test(rows.take(np.flatnonzero(derived))))
+        _set_ids(rows, derived, _after_test(rows.where(derived)))
     if (alone := lacking & ~of_test).any():
         _set_ids(rows, alone, [source.unnamed() for _ in range(alone.sum())])
     return derived
@@ -70,13 +72,9 @@ def _set_ids(rows: Rows, chosen: Vector, ids: list[str]) -> None:
 
 
 def _after_test(rows: Rows) -> list[str]:
-    tests, trials = rows.text("test_id"), arrow(rows.number("trial")).cast("string")
-    first, codes = distinct_rows([tests, choose(rows.has("trial"), trials, "")])
-    pairs = zip(
-        tests.take(arrow(first)).to_pylist(), rows.number("trial")[first].tolist(), strict=True
-    )
-    ids = [f"trial-{_digest(pair).hex()}" for pair in pairs]
-    return [ids[code] for code in codes.tolist()]
+    """Return an id for each row that depends only on its test and its trial number."""
+    trace_id = cache(lambda *key: f"trial-{_digest(key).hex()}")
+    return list(map(trace_id, rows.text("test_id").to_pylist(), rows.optional("trial")))
 
 
 def _execution_ids(batches: list[Rows]) -> list[list[str]]:
@@ -86,16 +84,16 @@ def _execution_ids(batches: list[Rows]) -> list[list[str]]:
         scores = np.nan_to_num(rows.number("score")).tolist()
         verdicts = list(zip(rows.text("outcome").to_pylist(), scores, strict=True))
         judged, is_call = rows.has("outcome", "score").tolist(), rows.has("tool").tolist()
-        times = rows.number("timestamp").tolist()
+        times = rows.optional("timestamp")
         for row, test in enumerate(rows.text("test_id").to_pylist()):
-            verdict = verdicts[row] if judged[row] else None
-            if not math.isnan(times[row]):
-                by_test[test].append(_Dated(times[row], verdict, is_call[row], batch, row))
+            if (time := times[row]) is not None:
+                verdict = verdicts[row] if judged[row] else None
+                by_test[test].append(_Dated(time, verdict, is_call[row], batch, row))
     ids = [[""] * len(rows) for rows in batches]
     for test, dated in by_test.items():
         dated.sort(key=lambda row: row.time)
         starts = [at for at in range(1, len(dated)) if _starts_again(dated[at - 1], dated[at])]
-        for start, end in zip([0, *starts], [*starts, len(dated)], strict=True) if starts else ():
+        for start, end in pairwise([0, *starts, len(dated)]) if starts else ():
             trace_id = f"trial-{_digest((test, round(dated[start].time, 3))).hex()}"
             for found in dated[start:end]:
                 ids[found.batch][found.row] = trace_id

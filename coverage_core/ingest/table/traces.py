@@ -1,27 +1,20 @@
-"""The calls of a batch of rows, and one row for each of its traces."""
+"""Turns a batch of rows into a table of calls and a table of traces."""
 
 import numpy as np
 import pyarrow as pa
 
 from coverage_core.ingest.columns import CALLS, TRACES, Columns
 from coverage_core.ingest.identity import LONGEST_PAUSE
-from coverage_core.ingest.table.arrays import (
-    Vector,
-    arrow,
-    distinct,
-    first_rows,
-    null_unless,
-    repeated,
-    table,
-)
+from coverage_core.ingest.table import arrays
+from coverage_core.ingest.table.arrays import Vector, arrow, distinct, null_unless
 from coverage_core.ingest.table.values import Rows
 
 
 def columns_of(rows: Rows) -> Columns:
     """Turn rows, all of which have a trace id, into traces and calls."""
     ids, trace_of = _split_at_pauses(*distinct(rows.texts["trace_id"]), rows.number("timestamp"))
-    calls = np.flatnonzero(rows.has("tool"))
-    return Columns(_traces(rows, ids, trace_of), _calls(rows.take(calls)), trace_of[calls])
+    calls = rows.has("tool")
+    return Columns(_traces(rows, ids, trace_of), _calls(rows.where(calls)), trace_of[calls])
 
 
 def _split_at_pauses(ids: pa.Array, trace_of: Vector, times: Vector) -> tuple[pa.Array, Vector]:
@@ -38,19 +31,20 @@ def _calls(rows: Rows) -> pa.Table:
     columns = rows.texts | {
         "started": arrow(rows.number("timestamp")),
         "duration_ms": arrow(rows.number("duration_ms")),
-        "kind": repeated("tool", len(rows)),
+        "kind": arrays.repeated("tool", len(rows)),
     }
-    return table(CALLS, len(rows), columns)
+    return arrays.table(CALLS, len(rows), columns)
 
 
 def _traces(rows: Rows, ids: pa.Array, trace_of: Vector) -> pa.Table:
+    """Sum up the rows of each trace. `trace_of` gives each row's position in `ids`."""
     size, times = len(ids), rows.number("timestamp")
     order = np.argsort(times, kind="stable")  # rows without a time come last, as they were given
 
     def first(column: str, among: Vector) -> pa.Array | None:
         if column not in rows.texts:
             return None
-        found = first_rows(trace_of, size, among[rows.has(column)[among]])
+        found = arrays.first_rows(trace_of, size, among[rows.has(column)[among]])
         return rows.texts[column].take(null_unless(found >= 0, arrow(found)))
 
     def reduced(operation: np.ufunc, values: Vector) -> pa.Array:
@@ -78,13 +72,13 @@ def _traces(rows: Rows, ids: pa.Array, trace_of: Vector) -> pa.Table:
         "output_tokens": total(rows.number("output_tokens")),
         "rank": arrow(np.zeros(size, np.int64)),
     }
-    return table(TRACES, size, columns)
+    return arrays.table(TRACES, size, columns)
 
 
 def _others(
     rows: Rows, column: str, trace_of: Vector, size: int, order: Vector, after_first: bool
 ) -> pa.Array | None:
-    """Each trace's texts without immediate repeats: those after its first, or before its last."""
+    """List each trace's texts after its first, or before its last, without direct repeats."""
     if column not in rows.texts:
         return None
     said = order[rows.has(column)[order]]

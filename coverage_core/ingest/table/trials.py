@@ -1,6 +1,8 @@
-"""Gathers what rows say about tests, and turns it into trials once all of them are known."""
+"""Gathers what rows say about tests, and turns it into trials once the whole file is read.
 
-import math
+Rows are grouped by their trace, those groups by their test, and then by their trial number.
+"""
+
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -39,11 +41,15 @@ class _Fact(Struct, gc=False):
     retries: float | None
     is_call: bool
     derived: bool  # the trace id is ours
-    rows: int
+    rows: int  # how many say this
     calls_digest: int
-    first_call: float  # its time, or NaN
+    first_call: float | None  # its time
     line: int
     places: Places
+
+    @property
+    def has_result(self) -> bool:
+        return bool(self.outcome) or self.score is not None
 
 
 _Facts = list[_Fact]
@@ -64,29 +70,18 @@ class Trials:
         self._has_tools = self._has_results = False
 
     def add(self, rows: Rows, derived: Vector) -> None:
+        """Take a batch. `derived` marks the rows whose trace id was made from their test."""
         self._has_tools |= "tool" in rows.texts
         self._has_results |= bool(rows.has("outcome", "score").any())
-        telling = np.flatnonzero(
-            rows.has("test_id", "trial", "outcome", "score", "skills", "layer")
-        )
-        if "test_id" in rows.texts and "message" in rows.texts:
-            telling = np.union1d(telling, np.flatnonzero(rows.has("message")))
-        if len(telling):
-            for fact in _facts(rows.take(telling), derived[telling]):
-                (self._by_trace[fact.trace_id] if fact.trace_id else self._untraced).append(fact)
+        telling = rows.has("test_id", "trial", "outcome", "score", "skills", "layer")
+        if "test_id" in rows.texts:
+            telling |= rows.has("message")
+        for fact in _facts(rows.where(telling), derived[telling]) if telling.any() else ():
+            (self._by_trace[fact.trace_id] if fact.trace_id else self._untraced).append(fact)
 
     def records(self) -> Iterator[Trial | Trace]:
-        tests: dict[str, list[_Facts]] = defaultdict(list)
-        for facts in (*self._by_trace.values(), *([fact] for fact in self._untraced)):
-            try:
-                for part in _split_by_trial(facts):
-                    if test := _agreed(part, "test_id"):
-                        tests[test].append(part)
-                    elif verdict := _verdict(part):
-                        raise _Refusal(verdict, tr("The row has a result, but no test_id."))
-            except _Refusal as refusal:
-                self._refuse(refusal)
-        self._by_trace.clear()
+        """Yield the trials. A table without any results gives traces that name their test."""
+        tests = self._by_test()
         unjudged = 0
         for test in sorted(tests):
             try:
@@ -106,6 +101,21 @@ class Trials:
                 tr("Trials with no outcome, which count as errors: {count}.", count=unjudged)
             )
 
+    def _by_test(self) -> dict[str, list[_Facts]]:
+        """Return the facts of each test, in a part for each trace and each row without one."""
+        tests: dict[str, list[_Facts]] = defaultdict(list)
+        for facts in (*self._by_trace.values(), *([fact] for fact in self._untraced)):
+            try:
+                for part in _split_by_test(facts):
+                    if test := _agreed(part, "test_id"):
+                        tests[test].append(part)
+                    elif result := _result_in(part):
+                        raise _Refusal(result, tr("The row has a result, but no test_id."))
+            except _Refusal as refusal:
+                self._refuse(refusal)
+        self._by_trace.clear()
+        return tests
+
     def _refuse(self, refusal: _Refusal) -> None:
         refusal.fact.places.refuse(self._source, refusal.fact.line, refusal.problem)
 
@@ -124,6 +134,7 @@ def _empty_trace(trial: Trial) -> Iterator[Trace]:
 
 
 def _facts(rows: Rows, derived: Vector) -> Iterator[_Fact]:
+    """Yield one fact for each set of rows that say the same about a test."""
     is_call = rows.has("tool")
     numbers = {column: rows.number(column) for column in _NUMBERS}
     for column in ("timestamp", "duration_ms"):  # on a call's row, they are the call's
@@ -134,24 +145,24 @@ def _facts(rows: Rows, derived: Vector) -> Iterator[_Fact]:
             keys.append(choose(known, arrow(values).cast("string"), ""))
     first, codes = distinct_rows(keys)
     digests, first_calls = np.zeros(len(first), np.uint64), np.full(len(first), np.nan)
-    if len(own := np.flatnonzero(derived)):
-        np.add.at(digests, codes[own], content_digests(rows.take(own)))
-        np.fmin.at(first_calls, codes[own], rows.number("timestamp")[own])
+    if derived.any():
+        np.add.at(digests, codes[derived], content_digests(rows.where(derived)))
+        np.fmin.at(first_calls, codes[derived], rows.number("timestamp")[derived])
     fields: list[Any] = [
         *([v or None for v in rows.text(c).take(arrow(first)).to_pylist()] for c in _TEXTS),
-        *([None if math.isnan(v) else v for v in numbers[c][first].tolist()] for c in _NUMBERS),
+        *(arrow(numbers[c][first]).to_pylist() for c in _NUMBERS),
         *(values.tolist() for values in (is_call[first], derived[first], np.bincount(codes))),
         digests.tolist(),
-        first_calls.tolist(),
+        arrow(first_calls).to_pylist(),
         rows.lines[first].tolist(),
         [rows.places] * len(first),
     ]
     return map(_Fact, *fields)
 
 
-def _split_by_trial(facts: _Facts) -> list[_Facts]:
-    """A trace belongs to one trial, but a list of results alone may judge it in several tests."""
-    if len(facts) == 1 or not all(f.test_id and _verdict([f]) and not f.is_call for f in facts):
+def _split_by_test(facts: _Facts) -> list[_Facts]:
+    """Keep the facts of a trace together, unless they are all results of their own tests."""
+    if len(facts) == 1 or not all(f.test_id and f.has_result and not f.is_call for f in facts):
         return [facts]
     by_test: dict[str | None, _Facts] = defaultdict(list)
     for fact in facts:
@@ -160,12 +171,13 @@ def _split_by_trial(facts: _Facts) -> list[_Facts]:
 
 
 def _records_of_test(test: str, parts: list[_Facts]) -> list[Trial | Trace]:
+    """Sort the parts of one test into its trials, and build them."""
     by_number: dict[float | None, list[_Facts]] = defaultdict(list)
     for part in parts:
         by_number[_agreed(part, "trial")].append(part)
     unnumbered = by_number.pop(None, [])
     for part in unnumbered:
-        if by_number and part[0].derived and not _verdict(part):
+        if by_number and part[0].derived and not _result_in(part):
             raise _Refusal(part[0], _which_trial(test))
     trials = [
         trial for number in sorted(by_number, key=str) for trial in _one_trial(by_number[number])
@@ -180,18 +192,18 @@ def _records_of_test(test: str, parts: list[_Facts]) -> list[Trial | Trace]:
 
 
 def _one_trial(parts: list[_Facts]) -> list[_Facts]:
-    """The parts share a trial number. Several traces without a result stay a log."""
+    """Join the parts that share a trial number, unless they are just traces without result."""
     facts = [fact for part in parts for fact in part]
     traces = [part for part in parts if part[0].trace_id]
-    return parts if len(traces) == len(parts) and not _verdict(facts) else [facts]
+    return parts if len(traces) == len(parts) and not _result_in(facts) else [facts]
 
 
 def _separate_trials(test: str, parts: list[_Facts]) -> list[_Facts]:
     """Without numbers, each trace is a trial, and so is each row that has only a result."""
     traced = [part for part in parts if part[0].trace_id]
     bare = [part[0] for part in parts if not part[0].trace_id for _ in range(part[0].rows)]
-    waiting = [part for part in traced if part[0].derived or not _verdict(part)]
-    results = [fact for fact in bare if _verdict([fact])]
+    waiting = [part for part in traced if part[0].derived or not _result_in(part)]
+    results = [fact for fact in bare if fact.has_result]
     if len(traced) == 1 and (waiting or not results) and len(results) <= 1:
         return [traced[0] + bare]
     if waiting and results:
@@ -200,17 +212,17 @@ def _separate_trials(test: str, parts: list[_Facts]) -> list[_Facts]:
 
 
 def _record(test: str, facts: _Facts) -> Trial | Trace:
+    """Build one trial or, if it has no result, a trace that only names its test."""
     number, trace_id = _agreed(facts, "trial"), _agreed(facts, "trace_id")
     trial = None if number is None else int(number)
     tags = sorted({tag for cell in _values(facts, "skills") for tag in words.tags(cell)})
-    if not _verdict(facts):
+    if not _result_in(facts):
         if trace_id:
             return Trace(trace_id, test_id=test, trial=trial, tags=tags)
         raise _Refusal(
             facts[0], tr("The test “{test}” has neither an outcome nor a score.", test=test)
         )
     derived = any(fact.derived for fact in facts)
-    first_calls = (fact.first_call for fact in facts if not math.isnan(fact.first_call))
     return Trial(
         test_id=test,
         outcome=_agreed(facts, "outcome"),
@@ -218,17 +230,17 @@ def _record(test: str, facts: _Facts) -> Trial | Trace:
         score=_agreed(facts, "score"),
         tags=tags,
         trace_id=trace_id,
-        retried=any(fact.retries for fact in facts if _verdict([fact])),
+        retried=any(fact.retries for fact in facts if fact.has_result),
         message="\n".join(sorted(_values(facts, "message"))) or None,
-        started=min(_values(facts, "timestamp") or first_calls, default=None),
+        started=min(_values(facts, "timestamp") or _values(facts, "first_call"), default=None),
         duration_ms=max(_values(facts, "duration_ms"), default=None),
         layer=_agreed(facts, "layer"),
         fingerprint=f"{sum(f.calls_digest for f in facts) % 2**64:016x}" if derived else None,
     )
 
 
-def _verdict(facts: _Facts) -> _Fact | None:
-    return next((fact for fact in facts if fact.outcome or fact.score is not None), None)
+def _result_in(facts: _Facts) -> _Fact | None:
+    return next((fact for fact in facts if fact.has_result), None)
 
 
 def _values(facts: _Facts, column: str) -> set[Any]:
@@ -236,7 +248,7 @@ def _values(facts: _Facts, column: str) -> set[Any]:
 
 
 def _agreed(facts: _Facts, column: str) -> Any:
-    """The one value that the rows of a trial give for a column, if any."""
+    """Return the one value that the rows give for a column, and refuse rows that differ."""
     first, agreed = facts[0], None
     for fact in facts:
         value = getattr(fact, column)

@@ -1,33 +1,23 @@
 """Turns cells as they were typed into checked numbers, times, outcomes and statuses."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from coverage_core.errors import did_you_mean
 from coverage_core.ingest.source import Source
-from coverage_core.ingest.table import words
-from coverage_core.ingest.table.arrays import (
-    Vector,
-    arrow,
-    choose,
-    distinct,
-    filled,
-    repeated,
-    texts,
-    vector,
-)
+from coverage_core.ingest.table import arrays, words
+from coverage_core.ingest.table.arrays import Vector, arrow, choose, filled, repeated, texts
 from coverage_core.ingest.table.cells import Places
 from coverage_core.ingest.table.moments import Moments
 from coverage_core.ingest.table.naming import NamedCells
 from coverage_core.language import tr
 
-_ROUNDED_ID = re.compile(r"\d\.\d+E\+\d\d")
+_ROUNDED_ID = r"^\d\.\d+E\+\d\d$"
 _NUMBERS: dict[str, Callable[[str], float]] = {
     "score": words.number,
     "duration_ms": words.amount,
@@ -55,8 +45,12 @@ class Rows:
     def number(self, column: str) -> Vector:
         return self.numbers[column] if column in self.numbers else np.full(len(self), np.nan)
 
+    def optional(self, column: str) -> list[float | None]:
+        """Return a column of numbers as a list, with None for no value."""
+        return list(arrow(self.number(column)).to_pylist())
+
     def has(self, *columns: str) -> Vector:
-        """The rows with a value in any of these columns."""
+        """Tell for each row whether it has a value in any of these columns."""
         found = np.zeros(len(self), bool)
         for column in columns:
             if column in self.texts:
@@ -65,14 +59,14 @@ class Rows:
                 found |= ~np.isnan(self.numbers[column])
         return found
 
-    def take(self, rows: Vector) -> "Rows":
-        """`rows` are positions in rising order."""
-        if len(rows) == len(self):
+    def where(self, kept: Vector) -> "Rows":
+        """Return the rows for which `kept` is true."""
+        if kept.all():
             return self
         return Rows(
-            {column: values.take(arrow(rows)) for column, values in self.texts.items()},
-            {column: values[rows] for column, values in self.numbers.items()},
-            self.lines[rows],
+            {column: values.filter(arrow(kept)) for column, values in self.texts.items()},
+            {column: values[kept] for column, values in self.numbers.items()},
+            self.lines[kept],
             self.places,
         )
 
@@ -85,10 +79,12 @@ def checked_rows(source: Source, named: NamedCells, moments: Moments) -> Rows:
         cells.places.refuse(source, int(cells.lines[row]), problem)
     kept = rows.has("trace_id", "tool", "calls", "query", "test_id")
     kept[list(checker.problems)] = False
-    return rows.take(np.flatnonzero(kept))
+    return rows.where(kept)
 
 
 class _Checker:
+    """Converts the columns of one batch in place, and notes the first problem of each row."""
+
     def __init__(self, named: NamedCells, moments: Moments) -> None:
         self._rows = Rows(named.texts, {}, named.cells.lines, named.cells.places)
         self._names = named.names
@@ -97,26 +93,64 @@ class _Checker:
 
     def rows(self) -> Rows:
         rows = self._rows
-        for column in rows.texts.keys() & _NUMBERS:
-            rows.numbers[column] = self._numbers(column)
+        self._read_numbers()
         if "timestamp" in rows.texts:
             rows.numbers["timestamp"] = self._times(rows.texts.pop("timestamp"))
         if "outcome" in rows.texts:
             rows.texts["outcome"] = self._words("outcome", words.OUTCOME_WORDS)
         if "layer" in rows.texts:
-            layers = self._each("layer", lambda cell: words.LAYER_WORDS.get(words.word(cell), ""))
-            rows.texts["layer"] = texts(layers[0]).take(arrow(layers[1]))
+            rows.texts["layer"] = arrays.rewritten(rows.texts["layer"], words.layer)
         self._settle_status()
         self._check_ids()
-        self._flag(
-            rows.has("outcome", "score") & ~rows.has("test_id", "trace_id"),
-            tr("The row has a result, but no test_id."),
-        )
-        self._flag(
-            rows.has("args") & ~rows.has("tool", "trace_id", "query", "test_id"),
-            tr("The row has arguments, but no tool."),
-        )
         return rows
+
+    def _read_numbers(self) -> None:
+        rows = self._rows
+        columns = {column: rows.texts.pop(column) for column in _NUMBERS if column in rows.texts}
+        # Beside 35,5 the cell 1.200 is twelve hundred.
+        has_commas = any(arrays.matching(c, r",\d\d?$").any() for c in columns.values())
+        for column, cells in columns.items():
+            values, codes = self._each(cells, partial(self._number, column, has_commas))
+            rows.numbers[column] = np.array(values, float)[codes]
+
+    def _number(self, column: str, has_commas: bool, cell: str) -> float | None:
+        plain = words.without_points(cell) if has_commas and column != "score" else cell
+        try:
+            return _NUMBERS[column](plain) if plain else None
+        except ValueError:
+            raise ValueError(
+                tr(
+                    "“{value}” in the column “{name}” is not a plain number.",
+                    value=cell[:60],
+                    name=self._names[column],
+                )
+            ) from None
+
+    def _times(self, cells: pa.Array) -> Vector:
+        if (seconds := self._moments.at_once(cells)) is not None:
+            return seconds
+        values, codes = self._each(cells, self._moments.one)
+        return np.array(values, float).take(codes)
+
+    def _words(self, column: str, known: Mapping[str, str | None]) -> pa.Array:
+        """Return what each word of a column means, such as `passed` for `✅`."""
+        usual = ["passed", "failed", "skipped", "error"] if column == "outcome" else ["ok", "error"]
+
+        def meaning(cell: str) -> str | None:
+            if cell and words.word(cell) not in known:
+                raise ValueError(
+                    tr(
+                        "“{value}” in the column “{name}” is not understood: write one of {words}.",
+                        value=cell[:60],
+                        name=self._names[column],
+                        words=", ".join(usual),
+                    )
+                    + did_you_mean(cell[:60], usual)
+                )
+            return known.get(words.word(cell))
+
+        values, codes = self._each(self._rows.texts[column], meaning)
+        return texts([value or "" for value in values]).take(arrow(codes))
 
     def _settle_status(self) -> None:
         """A call failed if any of the columns `status`, `success` and `error` says so."""
@@ -129,88 +163,53 @@ class _Checker:
         failed = np.zeros(len(rows), bool)
         if "success" in rows.texts:
             stated = self._words("success", words.SUCCESS_WORDS)
-            failed |= vector(pc.starts_with(stated, "error"))
+            failed |= arrays.matching(stated, "error")
             self._fill("status", is_call, stated)
         if "result" in rows.texts and words.is_response(self._names["result"]):
             self._fill("reply", ~is_call, rows.texts["result"])
         if "error" in rows.texts:
-            said, codes = self._each("error", words.reports_error)
-            error = choose(np.array(said, bool)[codes], rows.texts["error"], "")
-            failed |= is_call & filled(error)
-            self._fill("result", is_call, error)
-            self._fill("message", ~is_call, error)
+            reported = arrays.satisfying(rows.texts["error"], words.reports_error)
+            failed |= is_call & reported
+            self._fill("result", is_call & reported, rows.texts["error"])
+            self._fill("message", ~is_call & reported, rows.texts["error"])
         if failed.any():
-            rows.texts["status"] = choose(failed, repeated("error", len(rows)), rows.text("status"))
+            rows.texts["status"] = choose(~failed, rows.text("status"), "error")
 
     def _fill(self, column: str, where: Vector, values: pa.Array) -> None:
+        """Copy values into those of the chosen rows that have none in this column."""
         rows = self._rows
         rows.texts[column] = choose(where & ~rows.has(column), values, rows.text(column))
 
     def _check_ids(self) -> None:
-        for column in self._rows.texts.keys() & {"trace_id", "test_id"}:
-            cells = self._rows.texts[column]
-            for row in np.flatnonzero(vector(pc.match_substring(cells, "E+"))).tolist():
-                if _ROUNDED_ID.fullmatch(cell := cells[row].as_py()):
-                    self.problems[row] = tr(
-                        "The id “{id}” has lost its digits in a spreadsheet. Format the column "
-                        "as text.",
-                        id=cell,
-                    )
-        if "tool" in self._rows.texts:
-            tools = self._rows.texts["tool"]
-            self._flag(
-                vector(pc.starts_with(tools, "{")) | vector(pc.starts_with(tools, "[")),
-                tr("The tool must be one name, with a row for each call."),
-            )
-
-    def _words(self, column: str, known: Mapping[str, str | None]) -> pa.Array:
-        def meaning(cell: str) -> str:
-            if cell and words.word(cell) not in known:
-                usual = ["passed", "failed", "skipped"] if column == "outcome" else ["ok"]
-                raise ValueError(
-                    tr(
-                        "“{value}” in the column “{name}” is not understood: write one of {words}.",
-                        value=cell[:60],
-                        name=self._names[column],
-                        words=", ".join([*usual, "error"]),
-                    )
-                    + did_you_mean(cell[:60], [*usual, "error"])
+        rows = self._rows
+        for ids in (
+            rows.texts[column] for column in ("trace_id", "test_id") if column in rows.texts
+        ):
+            for row in np.flatnonzero(arrays.matching(ids, _ROUNDED_ID)).tolist():
+                self.problems[row] = tr(
+                    "The id “{id}” has lost its digits in a spreadsheet. Format the column "
+                    "as text.",
+                    id=ids[row].as_py(),
                 )
-            return known.get(words.word(cell)) or ""
+        self._flag(
+            arrays.satisfying(rows.text("tool"), lambda tool: tool.startswith(("{", "["))),
+            tr("The tool must be one name, with a row for each call."),
+        )
+        self._flag(
+            rows.has("outcome", "score") & ~rows.has("test_id", "trace_id"),
+            tr("The row has a result, but no test_id."),
+        )
+        self._flag(
+            rows.has("args") & ~rows.has("tool", "trace_id", "query", "test_id"),
+            tr("The row has arguments, but no tool."),
+        )
 
-        values, codes = self._each(column, meaning)
-        return texts([value or "" for value in values]).take(arrow(codes))
+    def _each(self, cells: pa.Array, read: Callable[[str], Any]) -> tuple[list[Any], Vector]:
+        """Read each different cell once. Return the values, and which of them each row holds.
 
-    def _numbers(self, column: str) -> Vector:
-        def value(cell: str) -> float | None:
-            try:
-                return _NUMBERS[column](cell) if cell else None
-            except ValueError:
-                raise ValueError(
-                    tr(
-                        "“{value}” in the column “{name}” is not a plain number.",
-                        value=cell[:60],
-                        name=self._names[column],
-                    )
-                ) from None
-
-        values, codes = self._each(column, value)
-        del self._rows.texts[column]
-        numbers: Vector = np.array(values, float)[codes]
-        return numbers
-
-    def _times(self, cells: pa.Array) -> Vector:
-        if (seconds := self._moments.at_once(cells)) is not None:
-            return seconds
-        values, codes = self._each_of(cells, self._moments.one)
-        return np.array(values, float).take(codes)
-
-    def _each(self, column: str, read: Callable[[str], Any]) -> tuple[list[Any], Vector]:
-        return self._each_of(self._rows.texts[column], read)
-
-    def _each_of(self, cells: pa.Array, read: Callable[[str], Any]) -> tuple[list[Any], Vector]:
-        """Read each different cell once. A ValueError is the problem of the rows that hold it."""
-        different, codes = distinct(cells)
+        A `ValueError` becomes the problem of the rows that hold the cell.
+        """
+        different, codes = arrays.distinct(cells)
         values, problems = [], {}
         for code, cell in enumerate(different.to_pylist()):
             try:

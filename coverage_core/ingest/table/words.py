@@ -86,7 +86,7 @@ _MARKS: dict[Status | None, str] = {"ok": f"{_FINE} {_TEST_PASSED}", "error": _F
 STATUS_WORDS = {word: status for status, words in _MARKS.items() for word in words.split()}
 STATUS_WORDS |= failures.STATUS_WORDS
 SUCCESS_WORDS: dict[str, Status | None] = STATUS_WORDS | {"1": "ok", "0": "error"}
-LAYER_WORDS = {word: layer for layer, words in _LAYERS.items() for word in words.split()}
+_LAYER_WORDS = {word: layer for layer, words in _LAYERS.items() for word in words.split()}
 PASS_WORDS = frozenset(_TEST_PASSED.split())  # said of tests, hardly ever of calls
 FINE_WORDS = frozenset(_FINE.split())
 # How databases, pandas and people write an empty cell.
@@ -132,9 +132,9 @@ def column_names(
     has_calls = has_calls or "tool" in found
     responses_are_results = has_calls and "result" not in found
     for name in names:
-        if _heading(name) in _REQUEST_NAMES and (has_calls or len(found) > 1):
+        if heading(name) in _REQUEST_NAMES and (has_calls or len(found) > 1):
             add("args" if has_calls else "query", name)
-        elif _heading(name) in _RESPONSE_NAMES:
+        elif heading(name) in _RESPONSE_NAMES:
             add("result" if responses_are_results else "reply", name)
     return found
 
@@ -159,22 +159,24 @@ def is_response(name: str) -> bool:
     return heading(name) in _RESPONSE_NAMES
 
 
-_heading = lru_cache(maxsize=4096)(heading)
-
-
 @lru_cache(maxsize=4096)
 def known_column(name: str) -> tuple[int, str] | None:
-    """How usual a name is, and ours for it. A remark in brackets may follow the name."""
+    """Return the rank of a name among its synonyms, and our name. A remark may follow it."""
     if len(name) > 60:
         return None
     return _RANKED_COLUMNS.get(heading(name)) or _RANKED_COLUMNS.get(heading(without_remark(name)))
 
 
 def word(cell: str) -> str:
-    """The form in which a cell is looked up: `Timed out`, `✅ PASS` and `1.0` are plain words."""
+    """Return a cell as the word to look up: `Timed out` is `timedout`, `✅ PASS` is `pass`."""
     text = unicodedata.normalize("NFKC", cell).casefold().removesuffix(".0")
     text = re.sub(r"(?<=\w)[\s_-]+(?=\w)|[\s\ufe0f]|[.!。]$", "", text)
     return text.strip("✓✔✅√✗✘❌×⏭⚠") or text
+
+
+def layer(cell: str) -> str:
+    """Return the test layer that a cell names, or "" if it names none."""
+    return _LAYER_WORDS.get(word(cell), "")
 
 
 def reports_error(cell: str) -> bool:
@@ -184,7 +186,7 @@ def reports_error(cell: str) -> bool:
 
 
 def number(cell: str) -> float:
-    """Also `0,8` and `80%`. Raises ValueError, as for `1,000`, which may be 1 or 1000."""
+    """Read a number, also `0,8` or `80%`. Refuse `1,000`, which may be 1 or 1000."""
     text = "".join(unicodedata.normalize("NFKC", cell).split()).replace("−", "-")
     if text.endswith("%"):
         return round(number(text[:-1].removesuffix("%")) / 100, 12)
@@ -197,11 +199,17 @@ def number(cell: str) -> float:
 
 
 def amount(cell: str) -> float:
-    """A count or a time span, in which a separator before three digits marks thousands."""
+    """Read a count or a time span, in which a comma before three digits marks thousands."""
     return number(re.sub(r"(?<=\d)[,'](?=\d{3}\b)", "", cell))
 
 
+def without_points(cell: str) -> str:
+    """Remove the points that mark thousands where the comma is decimal, as in `1.250,5`."""
+    return cell.replace(".", "") if re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?", cell) else cell
+
+
 def count(cell: str) -> float:
+    """Read a whole number that is not negative."""
     value = amount(cell)
     if not value.is_integer() or not 0 <= value < 2**53:
         raise ValueError(cell)
@@ -215,7 +223,7 @@ def retries(cell: str) -> float:
 
 
 def tags(cell: str) -> list[str]:
-    """`S1;S2`, `S1, S2`, or a list as JSON or Python writes it."""
+    """Split `S1;S2`, `S1, S2`, or a list as JSON or Python writes it."""
     listed = cell.startswith("[") and cell.endswith("]")
     separators = r"[;；\n]" if ";" in cell and not listed else r"""[;；,，、|\n]|['"] ['"]"""
     parts = re.split(separators, cell[1:-1] if listed else cell)

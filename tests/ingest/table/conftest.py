@@ -9,7 +9,7 @@ import xlsxwriter
 
 from coverage_core.ingest.columns import Columns
 from coverage_core.ingest.source import ReadOptions, Source
-from coverage_core.ingest.table import is_table, read_table
+from coverage_core.ingest.table.reading import is_table, read_table
 from coverage_core.records import Trial
 
 

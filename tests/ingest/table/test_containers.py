@@ -16,8 +16,10 @@ from hypothesis import strategies as st
 from coverage_core.errors import SkillcovError
 from coverage_core.ingest import sheets
 from coverage_core.ingest.source import Source
-from coverage_core.ingest.table import is_table, json_rows, read_queries
-from coverage_core.ingest.table.rows import json_records
+from coverage_core.ingest.table import json_rows
+from coverage_core.ingest.table.parquet_rows import json_records
+from coverage_core.ingest.table.reading import is_table, read_queries
+from coverage_core.ingest.times import parse_time
 
 CONTAINERS = ["csv", "tsv", "jsonl", "json", "parquet", "xlsx"]
 EXAMPLE = Path(__file__).parents[3] / "skill_maps" / "travel-run.csv"
@@ -28,6 +30,8 @@ NOON = datetime(2026, 3, 14, 12, tzinfo=UTC).timestamp()
     ("text", "expected"),
     [
         ("query\nHello\n", True),
+        ("query\nHello\0\n", True),
+        ("SQLite format 3\0\nx,trace_id,tool\n", False),
         ("query,label\nHello,greeting\n", True),
         ("Report\n\nTool Name;Arguments\nx;{}\n", True),
         ('[{"test_id": "a", "outcome": "passed"}]', True),
@@ -118,6 +122,7 @@ def test_a_huge_workbook_is_refused(read, save, monkeypatch):
         "14/03/2026 20:00",
         "3/14/26 8:00 PM",
         "14.03.2026 20:00",
+        "14/03/2026 13:00 GMT+1",
         "2026年3月14日 下午8:00",
         "Sat, 14 Mar 2026 12:00:00 GMT",
         "46095.8333333333",
@@ -129,6 +134,12 @@ def test_a_huge_workbook_is_refused(read, save, monkeypatch):
 def test_times(read, cell):
     found = read(f"tool\ttimestamp\nx\t{cell}\nx\t\n", zone=ZoneInfo("Asia/Shanghai"))
     assert found.of_calls("started") == [NOON, None]
+
+
+def test_logs_share_those_spellings_but_never_guess_the_order():
+    assert parse_time("14/03/2026 20:00 GMT+8", UTC) == NOON
+    assert parse_time("2026年3月14日 下午8:00", ZoneInfo("Asia/Shanghai")) == NOON
+    assert parse_time("01/03/2026", UTC) is None
 
 
 def test_the_whole_column_decides_between_day_and_month(read):

@@ -49,6 +49,11 @@ def test_unused_columns_are_listed(read, save):
     ]
 
 
+def test_so_is_a_second_list_beside_the_rows(read):
+    found = read(json.dumps({"results": [{"test_id": "a", "outcome": "pass"}], "moves": MOVES}))
+    assert found.source.notes == ["These columns are not read: moves."]
+
+
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
 def test_two_spellings_of_a_column_are_merged(read, save, suffix):
     rows = [{"trace_id": "t", "tool_name": "find"}, {"session_id": "t", "tool": "renew"}]

@@ -151,6 +151,8 @@ def test_nothing_doubtful_becomes_a_pass(read, text, message):
         ("tool,status,success\nx,completed,0\nx,failed,1\n", [], ["error", "error"]),
         ("tool,status,status_code\nx,done,503\nx,done,200\n", [], ["error", "ok"]),
         ("tool,error_code\nx,0\nx,200\nx,E42\n", [], [None, None, "error"]),
+        ("test_id,status,success\na,ok,false\nb,ok,true\n", ["failed", "passed"], []),
+        ("test_id,result,status\na,yes,failed\nb,fail,ok\n", ["failed", "failed"], []),
         ("test_id,status,score\na,success,0.1\n", [None], []),
         ("tool,outcome\nx,success\nx,failure\n", [], ["ok", "error"]),
         ("tool,status\nx,200\nx,503\nx,Timed out\nx,\n", [], ["ok", "error", "error", None]),
@@ -167,6 +169,15 @@ def test_outcomes_and_statuses_are_told_apart(read, text, outcomes, statuses):
 @pytest.mark.parametrize("cell", ["0.8", "0,8", "80%", " 80 % "])
 def test_scores(read, cell):
     assert read(f"test_id;score\na;{cell}\n").trials[0].score == 0.8
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [("1.200 35,5", [1200, 35.5]), ("1.250,5 12.5", [1250.5, 12.5]), ("1.200 35.5", [1.2, 35.5])],
+)
+def test_points_mark_thousands_only_beside_decimal_commas(read, cells, expected):
+    text = "tool;duration_ms\n" + "".join(f"x;{cell}\n" for cell in cells.split())
+    assert read(text).of_calls("duration_ms") == expected
 
 
 @pytest.mark.parametrize("cell", ["S1;S2", "S1, S2", "S1、S2", "['S1', 'S2']", "S2；S1;"])
