@@ -48,7 +48,7 @@ def check(
 ) -> None:
     """Validate the map, and show where it has drifted from the stored runs."""
     from coverage_core.api import Project
-    from coverage_core.skillmap.json_schema import schema_text
+    from coverage_core.skillmap.fields import schema_text
     from coverage_core.skillmap.model import SkillMap
 
     if schema:

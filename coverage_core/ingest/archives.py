@@ -1,4 +1,4 @@
-"""Zip archives, within the limits on size."""
+"""Reads zip archives, within the limits on size."""
 
 import sys
 import zlib
@@ -21,8 +21,8 @@ else:
 # small, and bzip2 and LZMA, where even those can grow to gigabytes, are left out.
 _STEP = 4096
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_ZSTANDARD)
-_FAULTS = (zipfile.BadZipFile, zlib.error, ZstdError, EOFError, OSError)
-_FAULTS_OF_HEADERS = (RuntimeError, ValueError)  # such as an unknown method, or a password
+# The last two come from a header, for an unknown method or a password.
+_FAULTS = (zipfile.BadZipFile, zlib.error, ZstdError, EOFError, OSError, RuntimeError, ValueError)
 
 
 class Archive:
@@ -32,7 +32,7 @@ class Archive:
         self.names = sorted(set(archive.namelist()))
 
     def member(self, name: str) -> Source:
-        """Of members that share a name, the last."""
+        """Unpack one member into memory. Of several with the same name, the last counts."""
         source, info = self._source, self._archive.getinfo(name)
         self._unpacked += info.file_size
         self._packed += info.compress_size
@@ -50,6 +50,7 @@ class Archive:
 
 @contextmanager
 def opened(source: Source) -> Iterator[Archive]:
+    """Open a source as a zip archive."""
     with source.open() as file:
         with _faults(source):
             archive = zipfile.ZipFile(file)
@@ -61,5 +62,5 @@ def opened(source: Source) -> Iterator[Archive]:
 def _faults(source: Source) -> Iterator[None]:
     try:
         yield
-    except (*_FAULTS, *_FAULTS_OF_HEADERS) as fault:
+    except _FAULTS as fault:
         raise damaged_archive(source.name, fault) from None

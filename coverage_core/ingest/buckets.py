@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -87,8 +88,7 @@ class Bucket:
                 self._files.open_input_stream(self._at(path), compression=None) as file,
                 targets[path].open("wb") as target,
             ):
-                while chunk := file.read(8 * 2**20):
-                    target.write(chunk)
+                shutil.copyfileobj(file, target, 8 * 2**20)
 
         self._for_each(copy, targets)
 

@@ -4,7 +4,6 @@ import re
 
 from coverage_core.ingest.formats import Head
 from coverage_core.ingest.table.words import names_expected_calls
-from coverage_core.ingest.values import mappings
 from coverage_core.ingest.xml_documents import root_name
 from coverage_core.language import tr
 
@@ -34,7 +33,7 @@ _EVAL_SET_KEYS = {"eval_cases", "evalCases", "goldens", "expected_output", "expe
 
 def foreign_format(head: Head) -> str | None:
     """Say what another program's file is, and what to export instead."""
-    keys = next(iter(mappings(head.records)), {}).keys()
+    keys = next(iter(head.rows), {}).keys()
     runner = next((name for name, needed in _JSON_REPORTS.items() if keys >= needed), None)
     if head.start.startswith(b"<"):
         runner = _XML_REPORTS.get(root_name(head.start) or "")

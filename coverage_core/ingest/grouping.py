@@ -18,7 +18,10 @@ T = TypeVar("T", bound=_OfTrace)
 
 
 def by_trace(source: Source, items: Iterable[T]) -> Iterator[list[T]]:
-    """A trace is given out once a whole window has passed without it. A straggler is a new part."""
+    """Group items by trace, and yield a group once a whole window has passed without it.
+
+    Items of that trace that come later form another group, which the store joins to the first.
+    """
     recent: dict[str | None, list[T]] = {}
     earlier: dict[str | None, list[T]] = {}
     window_end = WINDOW_BYTES

@@ -1,4 +1,4 @@
-"""What readers need of the rule for identity, which is in `store/identity.py`."""
+"""Helps readers to give traces their ids. The rule for identity is in `store/identity.py`."""
 
 import re
 from collections import Counter, defaultdict
@@ -28,7 +28,7 @@ def longest_pause(trace_id: str) -> int:
 
 
 def digest(value: object) -> str:
-    """The same for the same content, however the file spelled it."""
+    """Return a short hash of a value, which does not depend on the order of its keys."""
     return sha256(_encode(value)).hexdigest()[:20]
 
 

@@ -31,7 +31,7 @@ _FAULTS = (ValueError, msgspec.DecodeError, RecursionError, BadRecord)
 
 
 def records(source: Source, shape: Any = Any) -> Iterator[tuple[int, Any]]:
-    """Each record, decoded into `shape`. One that does not fit it is a bad record."""
+    """Yield each record's line and its value as `shape`. One that does not fit is refused."""
     for line, raw in documents(source):
         try:
             yield line, decode(raw, shape)
@@ -42,7 +42,7 @@ def records(source: Source, shape: Any = Any) -> Iterator[tuple[int, Any]]:
 def converted(
     source: Source, convert: Callable[[Any], Iterable[T]], shape: Any = Any
 ) -> Iterator[T]:
-    """What `convert` makes of each record. It may raise `BadRecord` or fail a validation.
+    """Yield what `convert` makes of each record. It may raise `BadRecord` or fail a validation.
 
     With the shape `bytes`, it is given the record's text to decode for itself.
     """
@@ -56,7 +56,7 @@ def converted(
 def each(
     source: Source, key: str, entries: Iterable[Any], convert: Callable[[Any], Iterable[T]]
 ) -> Iterator[T]:
-    """The same for the entries under a key of one record, of which any may be bad on its own."""
+    """Do as `converted` does for the entries under one key, of which any may be bad by itself."""
     for index, entry in enumerate(entries):
         try:
             yield from list(convert(entry))
@@ -65,6 +65,7 @@ def each(
 
 
 def decode(raw: bytes, shape: Any = Any) -> Any:
+    """Decode JSON as `shape`, and put up with the two usual departures from the standard."""
     try:
         return _decoder(shape)(raw)
     except msgspec.ValidationError:
@@ -76,7 +77,7 @@ def decode(raw: bytes, shape: Any = Any) -> Any:
 
 
 def documents(source: Source) -> Iterator[tuple[int, bytes]]:
-    """Each record's text, which need not be valid."""
+    """Yield each record's line and its text, which need not be valid."""
     with source.open() as file:
         by_line = source.stretches or is_json_lines(file)
         file.seek(0)
@@ -128,7 +129,7 @@ def _note_unfinished(source: Source, line: int) -> None:
 
 
 def _lines(file: BinaryIO, source: Source) -> Iterator[tuple[int, bytes]]:
-    """The source's position is the start of the line at hand."""
+    """Yield the lines that are not empty, with the source's position at the start of each."""
     next_report = 0
     for start, end, number, _ in source.stretches or [Stretch(0, sys.maxsize)]:
         file.seek(start)
@@ -183,7 +184,7 @@ class _Values:
         self._at += 1
 
     def _unwrapped(self, wrapper: re.Match[str]) -> Iterator[tuple[int, bytes]]:
-        """The array that an object opens with, an element at a time. Its other keys are left."""
+        """Yield the elements of the array that an object opens with, and skip its other keys."""
         self._move_to(wrapper.end())
         for line, raw in self._elements():
             yield line, b'{"resourceSpans":[%b]}' % raw if wrapper["otlp"] else raw

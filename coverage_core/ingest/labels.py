@@ -1,4 +1,4 @@
-"""What a log's metadata says about the test that produced it."""
+"""Reads what a log's metadata says about the test that produced it."""
 
 import re
 from collections.abc import Mapping
@@ -45,8 +45,10 @@ def result_in(metadata: Mapping[str, Any], trace: Trace) -> list[Trial]:
 
 
 def graded_result(trace: Trace, grades: list[Grade]) -> list[Trial]:
-    """Most scores, such as toxicity, are no verdict. One named `passed` or `score` is."""
-    by_name = {grade.name: grade.score for grade in grades}
+    """Return the trial, if a trace names a test and has a grade named `passed` or `score`."""
+    # Where two graders use one name, the lowest grade counts, whatever their order.
+    falling = sorted(grades, key=lambda grade: (grade.score is None, -(grade.score or 0)))
+    by_name = {grade.name: grade.score for grade in falling}
     passed, score = by_name.get("passed"), by_name.get("score")
     if not trace.test_id or by_name.keys().isdisjoint(("passed", "score")):
         return []

@@ -1,4 +1,4 @@
-"""How much input is too much. Each limit is far above real use."""
+"""The limits on the size of input. Each is far above real use."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +14,7 @@ _ALWAYS_UNPACKED_BYTES = 64 * 2**20
 
 
 def check_record_size(size: int, place: str) -> None:
+    """Refuse a single record that is too large to be held in memory."""
     if size > MAX_RECORD_BYTES:
         raise SkillcovError(
             tr(
@@ -26,6 +27,7 @@ def check_record_size(size: int, place: str) -> None:
 
 
 def check_unpacked_size(unpacked: int, packed: int, name: str) -> None:
+    """Refuse a packed file that grows beyond what any log would."""
     if unpacked > min(MAX_UNPACKED_BYTES, max(_ALWAYS_UNPACKED_BYTES, packed * MAX_PACKING_RATIO)):
         raise SkillcovError(
             tr(
@@ -44,7 +46,7 @@ def too_deep() -> str:
 
 @contextmanager
 def nesting_limit(name: str) -> Iterator[None]:
-    """Python's own limit on recursion is ours on nesting."""
+    """Turn a `RecursionError` into a message that the file is nested too deeply."""
     try:
         yield
     except RecursionError:

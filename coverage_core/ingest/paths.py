@@ -13,7 +13,7 @@ _NEVER_LOGS = ("__pycache__", "__MACOSX", "node_modules")
 
 
 def files_under(pattern: Path) -> list[Path]:
-    """The files in a folder, or those that a glob matches, which Windows shells leave to us."""
+    """List the files in a folder, or those that a glob matches. Windows shells expand none."""
     matches = [pattern]
     if not pattern.is_dir():
         found = glob.glob(os.path.expanduser(pattern), recursive=True)  # noqa: PTH111, PTH207

@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
@@ -55,6 +55,24 @@ class Sheet:
                 cells = [", ".join(cells)]  # a list of sentences, typed without quotes
             if not (len(cells) == 1 < width and cells[0].startswith(("#", "```"))):
                 yield line, cells
+
+
+class Synonyms:
+    """Finds our word for what someone typed, given each of ours with the other words for it."""
+
+    def __init__(self, others: Mapping[str, str]) -> None:
+        self._ranked = {
+            heading(spelling): (rank, ours)
+            for ours, spellings in others.items()
+            for rank, spelling in enumerate([ours, *spellings.split()])
+        }
+
+    def ranked(self, text: str) -> tuple[int, str] | None:
+        """Return the text's place among its synonyms, and our word. A remark may follow it."""
+        return self._ranked.get(heading(text)) or self._ranked.get(heading(without_remark(text)))
+
+    def meaning(self, text: str) -> str | None:
+        return found[1] if (found := self.ranked(text)) else None
 
 
 def is_totals(cells: Sequence[str]) -> bool:

@@ -19,11 +19,13 @@ UNNAMED = "no-id:"
 
 
 class BadRecord(Exception):
-    """What is wrong with a record, for the caller who knows where it stands."""
+    """Says what is wrong with a record. The caller, who knows where it stands, adds that."""
 
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """What the user chose for all the files of one ingest."""
+
     zone: tzinfo = UTC  # for times that carry none
     columns: Mapping[str, str] = field(default_factory=dict)  # our name -> the table's name
     skip_bad: bool = False
@@ -42,6 +44,8 @@ class Stretch(NamedTuple):
 
 @dataclass
 class Source:
+    """One file that is being read, with the notes and counts that its reader leaves."""
+
     name: str  # as the user knows it
     path: Path  # its content, unpacked; UTF-8 without a BOM unless it is binary
     options: ReadOptions = field(default_factory=ReadOptions)
@@ -49,9 +53,7 @@ class Source:
     notes: list[str] = field(default_factory=list)  # for the user, after the counts
     content: bytes | None = None  # in place of `path`, for what was never a file
     position: int = 0  # how many bytes have been read
-    parts: list[Path] = field(
-        default_factory=list
-    )  # of a table in many files; `name` is its folder
+    parts: list[Path] = field(default_factory=list)  # of a Parquet table in the folder `name`
     companions: list[Path] = field(default_factory=list)  # files that it says belong to it
     unnamed_count: int = 0
     open_end: int | None = None  # its size, if its last row was read but may yet grow
@@ -73,6 +75,7 @@ class Source:
         return self.path.open("rb", 2**16) if self.content is None else BytesIO(self.content)
 
     def advance(self, position: int) -> None:
+        """Report how many bytes have been read."""
         self.position = position
         if self.options.progress:
             self.options.progress(self.name, position, max(position, self.path.stat().st_size))

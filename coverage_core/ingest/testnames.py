@@ -10,7 +10,7 @@ _WILDCARD = re.compile(r"\[.*\]|[^\w-]|py")
 
 
 def canonical(test_id: str) -> str:
-    """`tests/test_a.py::TestB::test_c[x/y]` and `tests.test_a.TestB::test_c[x/y]` agree."""
+    """Spell a test id so that `tests/test_a.py::test_c` and `tests.test_a::test_c` agree."""
     return _dotted(test_id) if "::" in test_id else test_id
 
 
@@ -26,18 +26,15 @@ class TestNames:
         word = max(_WILDCARD.split(glob), key=len)  # a cheap first sieve
         as_typed = re.compile(translate(glob)).match
         dotted = re.compile(translate(_dotted(glob.replace(".py*", ".py::*")))).match
+
+        def in_other_spelling(test_id: str) -> bool:
+            return canonical(test_id) == canonical(glob) or bool(dotted(canonical(test_id)))
+
         return [
-            test_id
-            for test_id in self._ids
-            if word in test_id
-            and (
-                test_id == glob
-                or as_typed(test_id)
-                or (
-                    "::" in test_id
-                    and (canonical(test_id) == canonical(glob) or dotted(canonical(test_id)))
-                )
-            )
+            test
+            for test in self._ids
+            if word in test
+            and (test == glob or as_typed(test) or ("::" in test and in_other_spelling(test)))
         ]
 
 

@@ -13,6 +13,8 @@ Side = Literal["args", "result"]
 
 
 class Breach(NamedTuple):
+    """One way in which a call's arguments or result break its tool's contract."""
+
     tool: str
     side: Side
     problem: Problem

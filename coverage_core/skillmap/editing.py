@@ -5,7 +5,7 @@ A spreadsheet is never written: each function returns the row to paste into it, 
 
 import copy
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from coverage_core.skillmap.fields import as_list
 from coverage_core.skillmap.loading import build_map, load_map
 from coverage_core.skillmap.spreadsheet import is_spreadsheet, read_spreadsheet, row_to_paste
 from coverage_core.skillmap.yaml_document import parse_yaml
-from coverage_core.skillmap.yaml_splicing import with_items
+from coverage_core.skillmap.yaml_splicing import one_line, with_items
 
 LOCK_WAIT_SECONDS = 60
 
@@ -49,7 +49,7 @@ def locked(path: Path) -> Iterator[None]:
 
 def add_skill(path: Path, skill: dict[str, Any]) -> str | None:
     """Add a skill to the map, or start a map with it."""
-    with _locked_unless_a_sheet(path):
+    with nullcontext() if _is_sheet(path) else locked(path):
         skills = load_map(path).skills if path.exists() else ()
         if any(known.id == skill["id"] for known in skills):
             raise SkillcovError(
@@ -64,7 +64,7 @@ def add_skill(path: Path, skill: dict[str, Any]) -> str | None:
 
 def extend_skill(path: Path, skill_id: str, key: str, items: list[Any]) -> str | None:
     """Add `examples` or `scenarios` to a skill."""
-    with _locked_unless_a_sheet(path):
+    with nullcontext() if _is_sheet(path) else locked(path):
         skills = load_map(path).skills
         if skill_id not in (ids := [skill.id for skill in skills]):
             sentence = tr("{file} has no skill “{id}”.", file=path, id=skill_id)
@@ -74,13 +74,14 @@ def extend_skill(path: Path, skill_id: str, key: str, items: list[Any]) -> str |
         return _append(path, ("skills", index), key, new) if new else None
 
 
-def _locked_unless_a_sheet(path: Path) -> AbstractContextManager[None]:
-    return nullcontext() if path.exists() and is_spreadsheet(path) else locked(path)
+def _is_sheet(path: Path) -> bool:
+    return path.exists() and is_spreadsheet(path)
 
 
 def _append(path: Path, place: tuple[Any, ...], key: str, items: list[Any]) -> str | None:
+    """Add items to a list of the map or of one skill, and check that nothing else changed."""
     items = _tidied(items)
-    if path.exists() and is_spreadsheet(path):
+    if _is_sheet(path):
         return _row(path, place, key, items)
     original = read_text(path) if path.exists() else "skills:\n"
     text = original.replace("\r\n", "\n")
@@ -129,18 +130,21 @@ def _check(document: Document) -> None:
     try:
         build_map(document)
     except SkillcovError as error:
-        raise SkillcovError(
-            tr("The map was left as it is, because the change would break it:") + f"\n{error}"
-        ) from None
+        raise would_break(error) from None
+
+
+def would_break(mistakes: SkillcovError) -> SkillcovError:
+    """Return the error for an edit that was not made, because of these mistakes in its result."""
+    sentence = tr("The map was left as it is, because the change would break it:")
+    return SkillcovError(f"{sentence}\n{mistakes}")
 
 
 def _tidied(value: Any) -> Any:
-    """Put text on one line, and remove what cannot be printed."""
     if isinstance(value, dict):
         return {key: _tidied(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_tidied, value))
-    return " ".join("".join(c if c.isprintable() else " " for c in value).split())
+    return one_line(value)
 
 
 def _encoded(text: str, path: Path) -> bytes:

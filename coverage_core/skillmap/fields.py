@@ -1,5 +1,6 @@
-"""Building blocks for the models of hand-written files."""
+"""Building blocks for the models of hand-written files, and their JSON Schemas for editors."""
 
+import json
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
@@ -10,6 +11,7 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
+from pydantic.json_schema import GenerateJsonSchema
 
 from coverage_core.ingest.masking import Masker
 from coverage_core.ingest.regexes import timed_regex
@@ -19,7 +21,7 @@ Item = TypeVar("Item")
 
 
 class Section(BaseModel):
-    """Unknown keys are mistakes, and a key left empty takes its default."""
+    """A mapping in a file. Unknown keys are mistakes, and a key left empty takes its default."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
@@ -34,6 +36,32 @@ class Section(BaseModel):
         if isinstance(data, dict):
             return {key: value for key, value in data.items() if value is not None}
         return data
+
+
+class _AsTyped(GenerateJsonSchema):
+    """Allows the short forms that `Section` and `Many` accept."""
+
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        full = super().model_schema(schema)
+        short = getattr(schema["cls"], "short_form", None)
+        return {"anyOf": [{"type": ["string", "number"]}, full]} if short else full
+
+    def tuple_schema(self, schema: Any) -> dict[str, Any]:
+        several = super().tuple_schema(schema)
+        return {"anyOf": [several, several["items"]]} if "items" in several else several
+
+    def str_schema(self, schema: Any) -> dict[str, Any]:
+        return super().str_schema(schema) | {"type": ["string", "number"]}  # an id such as 1.10
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def schema_text(model: type[Section]) -> str:
+    """Return a model's JSON Schema as text, for an editor to check files with."""
+    schema = {"$schema": _AsTyped.schema_dialect}
+    schema |= model.model_json_schema(schema_generator=_AsTyped)
+    return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
 
 
 def as_list(value: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""The one matcher finds which calls of a trace satisfy which rules."""
+"""Finds which calls of a trace satisfy which rules."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, Protocol

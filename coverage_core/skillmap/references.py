@@ -16,6 +16,7 @@ Entry = tuple[Place, str, dict[str, Any]]
 
 
 def check_references(document: Document) -> None:
+    """Note each mistake among the ids of a map's skills, scenarios and paths."""
     skills = list(_entries(document.data, (), "skills"))
     paths = list(_entries(document.data, (), "paths"))
     _check_unique(document, skills + paths)

@@ -74,6 +74,7 @@ class Rule(Section):
     @field_validator("args", "result")
     @classmethod
     def _mask_literals(cls, args: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        """Mask the values that a rule spells out, because it is compared with masked logs."""
         masker = masker_of(info)
 
         def masked(path: str, operator: str, operand: Any) -> Any:

@@ -52,11 +52,9 @@ class Schema:
 
     def problems_in(self, text: str) -> list[Problem]:
         value = parse_arguments(text)
-        return (
-            [Problem("", "json", tr("it is not JSON"))]
-            if value is MISSING
-            else self.problems(value)
-        )
+        if value is MISSING:
+            return [Problem("", "json", tr("it is not JSON"))]
+        return self.problems(value)
 
     def _masks_explain(self, error: Any) -> bool:
         """Tell whether masking caused an error. A mask lacks the shape and type of its value."""

@@ -10,12 +10,13 @@ from coverage_core.errors import SkillcovError
 from coverage_core.files import read_text
 from coverage_core.ingest.masking import Masker
 from coverage_core.language import tr
+from coverage_core.skillmap.editing import would_break
 from coverage_core.skillmap.fields import as_list
 from coverage_core.skillmap.loading import build_map, masker_in
 from coverage_core.skillmap.model import Skill
 from coverage_core.skillmap.spreadsheet import SheetDocument, read_spreadsheet
 from coverage_core.skillmap.yaml_document import JSON_KEYS, JSON_SCALAR, parse_yaml
-from coverage_core.skillmap.yaml_splicing import ListItem, as_yaml, with_list_replaced
+from coverage_core.skillmap.yaml_splicing import ListItem, as_yaml, one_line, with_list_replaced
 
 
 def merged_map(map_path: Path, sheet_path: Path) -> str:
@@ -41,9 +42,7 @@ def merged_map(map_path: Path, sheet_path: Path) -> str:
         wanted = build_map(parse_yaml(plain, name))
     except SkillcovError as error:
         build_map(sheet)  # its own mistakes are better told by its own rows
-        raise SkillcovError(
-            tr("The map was left as it is, because the change would break it:") + f"\n{error}"
-        ) from None
+        raise would_break(error) from None
     with suppress(SkillcovError):  # an anchor may have gone with a skill
         edited = with_list_replaced(text, "skills", skills)
         if build_map(parse_yaml(edited, name)).digest == wanted.digest:
@@ -55,7 +54,7 @@ def _with_notes(text: str, sheet: SheetDocument) -> str:
     """Say in comments at the end which words of the tools column did not become rules."""
     for index, note in sheet.tool_notes.items():
         said = f"{sheet.data['skills'][index]['id']}: {tr('Not read as a tool: {note}', note=note)}"
-        comment = "# " + "".join(letter if letter.isprintable() else " " for letter in said)
+        comment = "# " + one_line(said)
         text = text if comment in text else f"{text.rstrip()}\n{comment}\n"
     return text
 
@@ -73,6 +72,7 @@ def _typed(value: Any, key: str = "") -> Any:
 def _merged(
     old: dict[str, Any], row: dict[str, Any], sheet: SheetDocument, index: int, masker: Masker
 ) -> dict[str, Any]:
+    """Return a skill with the sheet's columns filled in from its row, and its other keys kept."""
     stated = dict(row)
     stated["examples"] = list(map(masker.text, row.get("examples", ())))
     stated["depends_on"] = [_bare(group) for group in row.get("depends_on", ())]

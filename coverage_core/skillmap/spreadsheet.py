@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,15 +11,8 @@ from typing import Any
 
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.files import read_text
-from coverage_core.ingest.sheets import (
-    Sheet,
-    heading,
-    is_totals,
-    is_workbook,
-    text_sheet,
-    without_remark,
-    workbook_sheets,
-)
+from coverage_core.ingest import sheets
+from coverage_core.ingest.sheets import Sheet, Synonyms, heading, without_remark
 from coverage_core.language import tr
 from coverage_core.skillmap import spreadsheet_cells as cells
 from coverage_core.skillmap.document import Document
@@ -42,11 +35,7 @@ _COLUMN_NAMES = {
     "tests": "tests test_globs 测试 测试用例",
     "examples": "examples example example_queries example_requests 示例 示例问题 例句 样例",
 }
-_RANKED_COLUMNS = {
-    heading(name): (rank, key)
-    for key, names in _COLUMN_NAMES.items()
-    for rank, name in enumerate(names.split())
-}
+_SYNONYMS = Synonyms(_COLUMN_NAMES)
 # Teams name these in many ways, and passing one over would change the figures.
 _FREER_NAMES = {
     "depends_on": r"prereq\w*|dependson\w*|skilldependenc\w*|requiredskills?"
@@ -60,6 +49,8 @@ _FIGURES_DEPEND_ON = ("priority", "prerequisites", "tools", "weight", "scenarios
 
 @dataclass
 class SheetDocument(Document):
+    """A spreadsheet as the data of a YAML map, with what only a sheet has."""
+
     tool_notes: dict[int, str] = field(default_factory=dict)  # by the skill's position
     columns: list[str] = field(default_factory=list)  # the keys of a skill that it can express
 
@@ -67,7 +58,7 @@ class SheetDocument(Document):
 def is_spreadsheet(path: Path) -> bool:
     """Tell whether a map is to be read as a spreadsheet rather than as YAML."""
     suffix = path.suffix.lower()
-    if suffix in (".csv", ".tsv", ".xlsx", ".xls") or is_workbook(path):
+    if suffix in (".csv", ".tsv", ".xlsx", ".xls") or sheets.is_workbook(path):
         return True
     if suffix in (".yaml", ".yml", ".json"):
         return False
@@ -81,11 +72,12 @@ def skill_header(path: Path, columns_needed: int = 1) -> list[str]:
 
 
 def read_spreadsheet(path: Path) -> SheetDocument:
+    """Read the sheet that looks most like a skill map. Its mistakes are noted, not raised."""
     sheet = _sheet(path)
     document = SheetDocument(str(path), {"skills": []}, {("skills",): sheet.header_line})
     document.columns = list(_positions(sheet.header))
     _check_header(sheet, document)
-    rows = list(_skill_rows(sheet, document))
+    rows = _skill_rows(sheet, document)
     prerequisites = PrerequisiteParser(
         {row["id"]: row.get("name") for _, row in rows if "id" in row}
     )
@@ -129,11 +121,11 @@ def _sheet(path: Path) -> Sheet:
 
 
 def _best_sheet(path: Path) -> Sheet | None:
-    if is_workbook(path):
-        sheets = workbook_sheets(path, str(path), _score)
-        return max(sheets, key=lambda sheet: _score(sheet.header), default=None)
+    if sheets.is_workbook(path):
+        found = sheets.workbook_sheets(path, str(path), _score)
+        return max(found, key=lambda sheet: _score(sheet.header), default=None)
     text = read_text(path)
-    return text_sheet(lambda: io.StringIO(text, newline=""), _score)
+    return sheets.text_sheet(lambda: io.StringIO(text, newline=""), _score)
 
 
 def _score(header: Sequence[str]) -> int:
@@ -152,13 +144,13 @@ def _positions(header: Sequence[str]) -> dict[str, int]:
 def _known_column(name: str) -> tuple[int, str] | None:
     bare = heading(without_remark(name))
     freer = ((99, key) for key, names in _FREER_NAMES.items() if re.fullmatch(names, bare))
-    return _RANKED_COLUMNS.get(heading(name)) or _RANKED_COLUMNS.get(bare) or next(freer, None)
+    return _SYNONYMS.ranked(name) or next(freer, None)
 
 
 def _check_header(sheet: Sheet, document: Document) -> None:
     """Refuse a mistyped column of ours, which would change the figures. Others are allowed."""
     present = _positions(sheet.header)
-    absent = [name for name in _FIGURES_DEPEND_ON if _RANKED_COLUMNS[name][1] not in present]
+    absent = [name for name in _FIGURES_DEPEND_ON if _SYNONYMS.meaning(name) not in present]
     for name in sheet.header:
         if not _known_column(name) and get_close_matches(heading(name), absent, cutoff=0.8):
             mistake = tr("Unknown column “{name}”.", name=name) + did_you_mean(name, absent)
@@ -167,22 +159,18 @@ def _check_header(sheet: Sheet, document: Document) -> None:
             document.complain(("skills",), tr("Two columns are named “{name}”.", name=name))
 
 
-def _counts(key: str, cell: str) -> bool:
-    return key == "id" or cells.is_filled(cell)
-
-
-def _skill_rows(sheet: Sheet, document: Document) -> Iterator[tuple[int, dict[str, str]]]:
+def _skill_rows(sheet: Sheet, document: Document) -> list[tuple[int, dict[str, str]]]:
     """Gather the rows of each skill. Further scenarios or examples may stand below its first."""
     skills: list[tuple[int, dict[str, str]]] = []
     positions = _positions(sheet.header)
     rows = list(sheet.rows(lambda *mistake: document.mistakes.append(mistake)))
-    for line, values in rows[:-1] if rows and is_totals(rows[-1][1]) else rows:
+    for line, values in rows[:-1] if rows and sheets.is_totals(rows[-1][1]) else rows:
         if "".join(values[len(sheet.header) :]).strip():
             problem = tr("The row has more cells than the header. Put a list in quotes.")
             document.mistakes.append((line, problem))
             continue
         row = {key: values[at].strip() for key, at in positions.items() if at < len(values)}
-        row = {key: cell for key, cell in row.items() if cell and _counts(key, cell)}
+        row = {k: cell for k, cell in row.items() if cells.is_filled(cell) or (cell and k == "id")}
         if "id" not in positions and "name" in row:
             row["id"] = row["name"]
         above = skills[-1][1] if skills else {}
@@ -191,4 +179,4 @@ def _skill_rows(sheet: Sheet, document: Document) -> Iterator[tuple[int, dict[st
             above |= {key: f"{above.get(key, '')}\n{cell}" for key, cell in added.items()}
         elif row:
             skills.append((line, row))
-    yield from skills
+    return skills

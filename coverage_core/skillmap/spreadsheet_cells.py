@@ -4,31 +4,25 @@ import re
 import unicodedata
 from typing import Any
 
-from coverage_core.ingest.sheets import heading, without_remark
-
-
-def _meanings(spellings: dict[str, str]) -> dict[str, str]:
-    return {
-        heading(w): meant for meant, words in spellings.items() for w in [meant, *words.split()]
-    }
-
+from coverage_core.ingest.sheets import Synonyms, heading, without_remark
+from coverage_core.skillmap.fields import as_list
 
 _NOTHING = {"", "none", "na", "nil", "null", "nan", "tbd", "无", "暂无", "没有", "待定"}
-_PRIORITIES = _meanings(
+_PRIORITIES = Synonyms(
     {
         "P0": "0 high highest critical must 高 最高 核心",
         "P1": "medium mid normal should 中 中等 一般",
         "P2": "low lowest could 低 最低",
     }
 )
-_STATUSES = _meanings(
+_STATUSES = Synonyms(
     {
         "active": "live enabled released done 启用 已启用 已上线 上线 有效 使用中",
         "planned": "todo backlog future 计划 计划中 规划中 待开发 未上线",
         "retired": "deprecated removed obsolete disabled 停用 已停用 已下线 下线 废弃 已废弃",
     }
 )
-_KINDS = _meanings(
+_KINDS = Synonyms(
     {
         "normal": "正常 常规",
         "boundary": "edge 边界",
@@ -42,21 +36,11 @@ _CODE_NAME = re.compile(r"(?=.*([_*]|\w[.:]\w|[a-z][A-Z-]))[A-Za-z_*][\w.:*?/-]*
 _BETWEEN_NAMES = re.compile(
     r"\b(?:and|or|apis?|tools?)\b|[\s/+&]|或者?|和|与|及|接口|工具", re.I | re.A
 )
-_NOT_TOOLS = {
-    "internal",
-    "builtin",
-    "llm",
-    "nlp",
-    "nlu",
-    "model",
-    "prompt",
-    "manual",
-    "no",
-    "notool",
-}
+_NO_TOOL = re.compile("internal|builtin|llm|nlp|nlu|model|prompt|manual|no|notool")
 
 
 def is_filled(cell: str) -> bool:
+    """Tell whether a cell says more than “none” or “n/a”."""
     return heading(cell) not in _NOTHING or "*" in cell
 
 
@@ -66,7 +50,7 @@ def skill_of(row: dict[str, str]) -> dict[str, Any]:
     if "priority" in row:
         skill["priority"] = _priority(row["priority"])
     if "status" in row:
-        skill["status"] = _STATUSES.get(heading(without_remark(row["status"])), row["status"])
+        skill["status"] = _STATUSES.meaning(row["status"]) or row["status"]
     if "weight" in row:
         skill["weight"] = re.sub(r",(?=\d{1,2}$)", ".", row["weight"])
     if "scenarios" in row:
@@ -84,11 +68,13 @@ def tools_and_note(cell: str) -> tuple[list[str], str]:
     for item in _items(unicodedata.normalize("NFKC", cell), ";,、|"):
         text = without_remark(item).strip("`'\" ").removesuffix("()")
         names = [name.strip("`").removesuffix("()") for name in _BETWEEN_NAMES.split(text) if name]
-        if names and heading(text) not in _NOT_TOOLS and all(map(_CODE_NAME.fullmatch, names)):
+        if _NO_TOOL.fullmatch(heading(text)):
+            notes.append(item)
+        elif names and all(map(_CODE_NAME.fullmatch, names)):
             tools += names
         elif "_" in text and _CODE_NAME.fullmatch(text):  # such as github/search_code
             tools.append(text)
-        elif _NAME.fullmatch(text) and heading(text) not in _NOT_TOOLS and is_filled(text):
+        elif _NAME.fullmatch(text) and is_filled(text):
             tools.append(text)
             plain_words.append(text)
         else:
@@ -100,8 +86,7 @@ def tools_and_note(cell: str) -> tuple[list[str], str]:
 
 def cell_of(key: str, value: Any) -> str:
     """Write a value as a cell. Text that a spreadsheet would run as a formula stays text."""
-    items = value if isinstance(value, list | tuple) else [] if value is None else [value]
-    text = (", " if key in ("depends_on", "tools") else "; ").join(map(_typed, items))
+    text = (", " if key in ("depends_on", "tools") else "; ").join(map(_typed, as_list(value)))
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
@@ -109,21 +94,20 @@ def _typed(item: Any) -> str:
     if isinstance(item, list | tuple):
         return str(item[0]) if len(item) == 1 else f"({' or '.join(item)})"
     if isinstance(item, dict):
-        return str(item.get("id") or item["name"]) + (
-            f" ({item['kind']})" if "kind" in item else ""
-        )
+        name = str(item.get("id") or item["name"])
+        return f"{name} ({item['kind']})" if "kind" in item else name
     return " ".join(str(item).split())
 
 
 def _priority(cell: str) -> str:
     if found := re.match(r"\s*(P\s?\d)(?!\d)", unicodedata.normalize("NFKC", cell).upper()):
         return found[1].replace(" ", "")
-    return _PRIORITIES.get(heading(without_remark(cell)), cell)
+    return _PRIORITIES.meaning(cell) or cell
 
 
 def _scenario(item: str) -> dict[str, str]:
     name = without_remark(item)
-    kind = _KINDS.get(heading(item.removeprefix(name)))
+    kind = _KINDS.meaning(item.removeprefix(name))
     return {"id": name, "kind": kind} if kind else {"id": item}
 
 

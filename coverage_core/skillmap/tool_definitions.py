@@ -19,6 +19,8 @@ _DEEPEST_WRAPPING = 6
 
 @dataclass(frozen=True)
 class ToolDefinition:
+    """What a server or a request says about one tool."""
+
     name: str
     description: str | None
     args: dict[str, Any] | None  # JSON Schemas
@@ -41,6 +43,7 @@ def read_tool_definitions(path: Path) -> list[ToolDefinition]:
 
 
 def tool_definitions(data: Any) -> list[ToolDefinition]:
+    """Find the tools in decoded JSON, however it wraps them."""
     return list({tool.name: tool for tool in _found(data, 0, listed=False)}.values())
 
 

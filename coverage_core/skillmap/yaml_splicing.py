@@ -1,10 +1,9 @@
-"""Edits a list in YAML text, and leaves every other character where it is.
+"""Writes YAML. It edits a list in YAML text, and leaves every other character where it is.
 
 ruamel.yaml 0.19 keeps comments, but writes the whole file in one indentation and spacing of its
 own, so adding one skill to a map in another style would change every line.
 """
 
-import re
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +16,8 @@ from coverage_core.skillmap.yaml_document import JSON_SCALAR, LOADER
 
 @dataclass
 class _Node:
+    """A YAML value, with its place in the text."""
+
     event: Any
     end: int  # of its last character, not of the comments after it
     children: list["_Node"] = field(default_factory=list)  # a mapping's keys and values in turn
@@ -36,18 +37,36 @@ class _Node:
         return next((value for key, value in pairs if key.event.value == step), None)
 
 
-class _IndentingDumper(yaml.SafeDumper):
+class _Dumper(yaml.SafeDumper):
+    """Indents lists, writes a tuple on one line, and uses no aliases."""
+
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
 
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        # The map reads 1e5 in a schema as a number, so as text it needs quotes.
+        needs_quotes = JSON_SCALAR.fullmatch(text.lower()) or not text.isprintable()
+        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if needs_quotes else None)
 
-# The map reads 1e5 in a schema as a number, so as text it needs quotes, though not in YAML 1.1.
-_IndentingDumper.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(rf"(?i)(?:{JSON_SCALAR.pattern})$"), list("-0123456789")
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(
+    tuple, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
 )
+
+
+def as_yaml(value: object, indent: int = 0, width: int = 2**20) -> str:
+    """Return a value as indented YAML lines."""
+    text = yaml.dump(value, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=width)
+    return textwrap.indent(text.rstrip("\n"), " " * indent)
+
+
+def one_line(text: str) -> str:
+    """Put text on one line, and remove what cannot be printed."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
 def with_items(text: str, place: Sequence[str | int], key: str, items: list[Any]) -> str:
@@ -152,17 +171,8 @@ def _read(event: Any, events: Iterator[Any], text: str) -> _Node:
     return node
 
 
-def as_yaml(value: object, indent: int = 0) -> str:
-    """Return a value as indented YAML lines."""
-    text = yaml.dump(
-        value, Dumper=_IndentingDumper, allow_unicode=True, sort_keys=False, width=2**20
-    )
-    return textwrap.indent(text.rstrip("\n"), " " * indent)
-
-
 def _flow(items: list[Any]) -> str:
-    options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": 2**20}
-    return str(yaml.safe_dump(items, default_flow_style=True, **options)).rstrip("\n")
+    return as_yaml(tuple(items))
 
 
 def _line_at(text: str, index: int) -> str:

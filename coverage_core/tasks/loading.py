@@ -9,8 +9,7 @@ from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.ingest.paths import files_under
 from coverage_core.language import tr
 from coverage_core.skillmap.document import Document, Place
-from coverage_core.skillmap.fields import as_list
-from coverage_core.skillmap.json_schema import schema_text
+from coverage_core.skillmap.fields import as_list, schema_text
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.skillmap.yaml_document import read_yaml
 from coverage_core.tasks import TASK_SUFFIXES

@@ -54,13 +54,18 @@ def _is_event(record: Json) -> bool:
 
 def _recognises(head: Head) -> bool:
     return bool(_RESULTS_AS_STRING.match(head.start)) or any(
-        _is_results(record) or _is_session(record) or _is_event(record)
-        for record in mappings(head.records)
+        _is_results(record) or _is_session(record) or _is_event(record) for record in head.rows
     )
 
 
 def _read(source: Source) -> Iterator[Record]:
     loose: list[Json] = []  # events outside a session, as the server's /run returns them
+
+    def session(events: list[Json], about: Json) -> Trace:
+        trace = _trace(events, source.options.zone)
+        trace.trace_id = text(about.get("id")) or source.unnamed()
+        label(trace, mapping(about.get("state")))
+        return trace
 
     def convert(value: Any) -> Iterator[Record]:
         value = parsed(value)
@@ -68,22 +73,16 @@ def _read(source: Source) -> Iterator[Record]:
             if _is_results(record):
                 yield from _results(record, source)
             elif _is_session(record):
-                trace = _trace(mappings(record["events"]), source.options.zone)
-                trace.trace_id = text(record.get("id")) or source.unnamed()
-                label(trace, mapping(record.get("state")))
-                yield trace
+                yield session(mappings(record["events"]), record)
             elif _is_event(record):
                 loose.append(record)
             else:
                 raise BadRecord(tr("this record belongs to no session."))
 
-    def conversation(events: list[Json]) -> list[Trace]:
-        trace = _trace(events, source.options.zone)
-        trace.trace_id = source.unnamed()
-        return [trace]
-
     yield from converted(source, convert)
-    yield from each(source, "events", [loose] if loose else [], conversation)
+    yield from each(
+        source, "events", [loose] if loose else [], lambda events: [session(events, {})]
+    )
 
 
 def _results(results: Json, source: Source) -> Iterator[Record]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from coverage_core.ingest.blocks import text_of
 from coverage_core.ingest.failures import reported_status
-from coverage_core.ingest.formats import Format, Head
+from coverage_core.ingest.formats import Format
 from coverage_core.ingest.json_documents import converted
 from coverage_core.ingest.listed_calls import listed_call
 from coverage_core.ingest.messages import Message, add_reply, is_message, messages_of, trace_of
@@ -132,10 +132,6 @@ def _header(record: Json) -> Json:
     return mapping(record.get("payload")) if record.get("type") == "session_meta" else {}
 
 
-def _recognises(head: Head) -> bool:
-    return any(map(_header, mappings(head.records)))
-
-
 def _read(source: Source) -> Iterator[Record]:
     sessions: list[_CodexSession] = []  # the one that is being read, if any
 
@@ -154,4 +150,4 @@ def _read(source: Source) -> Iterator[Record]:
     yield from (session.trace(source) for session in sessions)
 
 
-FORMAT = Format("codex", 46, _recognises, _read)
+FORMAT = Format("codex", 46, lambda head: any(map(_header, head.rows)), _read)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from coverage_core.ingest.failures import tells_of_error
-from coverage_core.ingest.formats import Format, Head
+from coverage_core.ingest.formats import Format
 from coverage_core.ingest.identity import Occurrences, digest
 from coverage_core.ingest.labels import label, result_in, trial_of
 from coverage_core.ingest.messages import is_message, messages_of, trace_of
@@ -25,10 +25,6 @@ def _is_rollout(record: Json) -> bool:
     said = parsed(record.get("completion"))
     has_messages = isinstance(said, list) and any(map(is_message, said))
     return has_messages or record.keys() >= {"completion", "example_id", "reward"}
-
-
-def _recognises(head: Head) -> bool:
-    return holds(head, _is_rollout)
 
 
 def _read(source: Source) -> Iterator[Record]:
@@ -88,4 +84,4 @@ def _trial(record: Json, trace: Trace) -> Trial:
     return trial
 
 
-FORMAT = Format("completions", 42, _recognises, _read)
+FORMAT = Format("completions", 42, lambda head: holds(head, _is_rollout), _read)

@@ -24,7 +24,7 @@ def _run_in(record: Json) -> Json:
 
 
 def _recognises(head: Head) -> bool:
-    runs = map(_run_in, mappings(head.records))
+    runs = map(_run_in, head.rows)
     return any(
         "testCases" in run and not run.keys().isdisjoint(("metricsScores", _CASE_LISTS[1]))
         for run in runs

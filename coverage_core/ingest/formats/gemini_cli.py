@@ -9,13 +9,13 @@ from msgspec import Struct
 
 from coverage_core.ingest.blocks import Answer, contents, text_of
 from coverage_core.ingest.failures import reported_status
-from coverage_core.ingest.formats import Format, Head
+from coverage_core.ingest.formats import Format
 from coverage_core.ingest.json_documents import converted
 from coverage_core.ingest.messages import add_reply
 from coverage_core.ingest.source import BadRecord, Record, Source
 from coverage_core.ingest.steps import with_steps
 from coverage_core.ingest.times import parse_time
-from coverage_core.ingest.values import Json, mapping, mappings, text, total
+from coverage_core.ingest.values import Json, mapping, text, total
 from coverage_core.language import tr
 from coverage_core.records import Call, Trace
 
@@ -44,18 +44,16 @@ def _is_header(record: Json) -> bool:
     return "sessionId" in record and "projectHash" in record
 
 
-def _recognises(head: Head) -> bool:
-    return any(map(_is_header, mappings(head.records)))
-
-
 class _Journal:
+    """Replays the records that add, replace and take back the messages of a session."""
+
     def __init__(self, zone: tzinfo) -> None:
         self._zone = zone
         self._header: Json = {}
         self._messages: dict[object, _Message] = {}
 
     def apply(self, record: Json) -> list[Trace]:
-        """Returns the session that this record ends, by beginning another."""
+        """Apply one record. If it begins another session, return the one that has ended."""
         ended = []
         if "$rewindTo" in record:
             target = record["$rewindTo"]
@@ -130,4 +128,4 @@ def _call(call: _ToolCall, zone: tzinfo) -> Call:
     )
 
 
-FORMAT = Format("gemini-cli", 70, _recognises, _read)
+FORMAT = Format("gemini-cli", 70, lambda head: any(map(_is_header, head.rows)), _read)

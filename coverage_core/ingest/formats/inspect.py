@@ -26,6 +26,7 @@ from coverage_core.records import Call, Grade, Offer, RunInfo, Trace, Trial
 _ZIP = b"PK\x03\x04"
 _HEADERS = ("header.json", "_journal/start.json")  # a log that never finished has only the second
 _WORDS = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+_SCORING = ("scorer", "scorers")
 _ATTACHMENT = "attachment://"
 
 
@@ -63,7 +64,7 @@ def _recognises(head: Head) -> bool:
             return any(name in archive.names for name in _HEADERS)
     return any(
         "task" in mapping(row.get("eval")) and ("plan" in row or "status" in row)
-        for row in mappings(head.records)
+        for row in head.rows
     )
 
 
@@ -117,15 +118,19 @@ def _from_archive(source: Source) -> Iterator[Record]:
 
 
 def _run(log: _Log, samples: int, zone: tzinfo) -> RunInfo:
-    whole = log.status == "success" and samples >= (
-        count(dig(log.results, "completed_samples")) or 0
-    )
+    completed = count(dig(log.results, "completed_samples")) or 0
+    partial = log.status != "success" or samples < completed
     return RunInfo(
-        parse_time(log.eval.get("created"), zone), partial=None if whole else "cut-short"
+        parse_time(log.eval.get("created"), zone), partial="cut-short" if partial else None
     )
 
 
 def _records(sample: _Sample, log: _Log, zone: tzinfo) -> list[Record]:
+    trace = _trace(sample, log, zone)
+    return [trial_of(trace, _trial(sample, log)), trace]
+
+
+def _trace(sample: _Sample, log: _Log, zone: tzinfo) -> Trace:
     events = sample.events or mappings(dig(sample.transcript, "events"))
     trace = trace_of(sample.messages, zone)
     _add_tool_events(trace, events, sample.attachments, zone)
@@ -136,7 +141,6 @@ def _records(sample: _Sample, log: _Log, zone: tzinfo) -> list[Record]:
     ]
     identity = [log.eval.get(key) for key in ("run_id", "task_id", "task", "created")]
     trace.trace_id = sample.uuid or digest([identity, sample.id, sample.epoch, sample.messages])
-    trace.test_id, trace.trial = f"{log.eval.get('task')}/{sample.id}", count(sample.epoch)
     trace.tags = tags_in(mapping(log.eval.get("metadata"))) + tags_in(sample.metadata or {})
     trace.turns = trace.turns or turns_in(sample.input)
     for reply in replies_in(dig(sample.output, "choices")):
@@ -148,12 +152,18 @@ def _records(sample: _Sample, log: _Log, zone: tzinfo) -> list[Record]:
     if events:
         trace.started = parse_time(events[0].get("timestamp"), zone)
         trace.ended = parse_time(events[-1].get("timestamp"), zone)
+    return trace
+
+
+def _trial(sample: _Sample, log: _Log) -> Trial:
+    """Judge a sample. Its outcome is None if the task has no scorer."""
     grades = [g for name, score in (sample.scores or {}).items() for g in _grades(name, score)]
     scores = [grade.score or 0.0 for grade in grades]
     seconds = number(sample.total_time)
     trial = Trial(
-        trace.test_id,
+        f"{log.eval.get('task')}/{sample.id}",
         "passed" if all(score == 1 for score in scores) else "failed",
+        count(sample.epoch),
         score=sum(scores) / len(scores) if scores else None,
         retried=bool(sample.error_retries),
         duration_ms=None if seconds is None else seconds * 1000,
@@ -164,7 +174,7 @@ def _records(sample: _Sample, log: _Log, zone: tzinfo) -> list[Record]:
         trial.message = tr("It has neither an outcome nor a score.")
     if fault := sample.error or sample.invalidation:
         trial.outcome, trial.message = "error", text(dig(fault, "message") or dig(fault, "reason"))
-    return [trial_of(trace, trial), trace]
+    return trial
 
 
 def _input_tokens(usage: Json) -> int | None:
@@ -188,7 +198,7 @@ def _grades(name: str, score: Json) -> list[Grade]:
 
 
 def _add_tool_events(trace: Trace, events: list[Json], attachments: Json, zone: tzinfo) -> None:
-    """Times for the calls in the messages, and the calls that only the events have.
+    """Give the calls in the messages their times, and add those that only the events have.
 
     Those are the calls of sub-agents, and those that a solver has dropped from the messages.
     """
@@ -217,10 +227,7 @@ def _add_tool_events(trace: Trace, events: list[Json], attachments: Json, zone: 
 
 def _agents_events(events: list[Json], kind: str) -> Iterator[Json]:
     for event in events:
-        if event.get("event") in ("span_begin", "step") and event.get("type") in (
-            "scorer",
-            "scorers",
-        ):
+        if event.get("event") in ("span_begin", "step") and event.get("type") in _SCORING:
             return  # a grader's tools are not the agent's
         if event.get("event") == kind:
             yield event

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, get_args
 from xml.etree.ElementTree import Element
 
@@ -50,6 +50,8 @@ def _read(source: Source) -> Iterator[Record]:
 
 
 class _Report:
+    """Walks the suites of one file, and gathers what they say about the run."""
+
     def __init__(self, source: Source, by_vitest: bool) -> None:
         self.run = RunInfo()
         self._source, self._by_vitest = source, by_vitest
@@ -89,7 +91,7 @@ class _Report:
                 yield from self.trials(child, properties, started, by_pytest)
 
     def _shows_retry(self, case: Element, trial: Trial) -> bool:
-        """Playwright and vitest write one case for all attempts, with what each left behind."""
+        """Look for what earlier attempts left in the one case that Playwright or vitest writes."""
         stated = list(_entries(case))
         if len({value for name, value in stated if name == "trace_id" and value}) > 1:
             return True
@@ -112,7 +114,7 @@ class _Report:
         )
 
     def _distinct(self, test_id: str, suite: str, nth: int) -> str:
-        """Namesakes are different tests, but a suite that is listed again repeats its own."""
+        """Number tests that share a name. A suite that is listed again keeps its numbers."""
         namesakes = self._namesakes[test_id]
         place = namesakes.setdefault((suite, nth), len(namesakes) + 1)
         return test_id if place == 1 else f"{test_id} #{place}"
@@ -138,7 +140,7 @@ def _name(case: Element) -> str:
 
 
 def _was_interrupted(case: Element) -> bool:
-    """What pytest leaves of the test that was running at Ctrl-C."""
+    """Tell whether a case is the stub that pytest leaves of a test stopped by Ctrl-C."""
     return case.keys() == ["time"] and _fault(case) is None
 
 
@@ -161,7 +163,7 @@ def _properties(element: Element, inherited: Properties) -> Properties:
 
 
 def _executions(suite: Element, properties: Properties, by_pytest: bool) -> list[list[Element]]:
-    """The cases, with the attempts of a retried test together."""
+    """Return the attempts of each test. Most have one, and a retried test has several."""
     cases = [case for case in suite.iterfind("testcase") if not _was_interrupted(case)]
     stated = count(suite.get("tests"))
     # pytest's counter proves nothing: subtests and teardown errors raise it.
@@ -189,8 +191,8 @@ def _trial(attempts: list[Element], inherited: Properties, started: float | None
     return Trial(
         test_id=properties.get("test_id") or _name(last),
         outcome=_outcome(last),
-        trial=_checked(properties, "trial", count(properties.get("trial"))),
-        score=_checked(properties, "score", number(properties.get("score"))),
+        trial=_number(properties, "trial", count),
+        score=_number(properties, "score", number),
         tags=list(dict.fromkeys(tags)),
         trace_id=properties.get("trace_id"),
         retried=bool(retries) or len(ran) > 1,
@@ -202,14 +204,12 @@ def _trial(attempts: list[Element], inherited: Properties, started: float | None
         execution=properties.get("skillcov_execution"),
         confirm=properties.get("skillcov_confirm", "").lower() != "false",
         chosen=properties.get("skillcov_chosen", "").lower() == "true",
-        full_count=_checked(
-            properties, "skillcov_full_count", count(properties.get("skillcov_full_count"))
-        ),
+        full_count=_number(properties, "skillcov_full_count", count),
     )
 
 
-def _checked(properties: Properties, name: str, value: Any) -> Any:
-    if value is None and name in properties:
+def _number(properties: Properties, name: str, read: Callable[[object], Any]) -> Any:
+    if (value := read(properties.get(name))) is None and name in properties:
         raise BadRecord(tr("the property “{name}” is not a number.", name=name))
     return value
 

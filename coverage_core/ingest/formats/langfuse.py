@@ -96,7 +96,7 @@ def _attributes(record: Json) -> Json:
 
 
 def _trace_span(trace: Json, trace_id: str) -> Span:
-    """The trace's own input and output, as one more root."""
+    """Return the trace's own input, output and scores as one more root span."""
     attributes = {key: value for key, value in _attributes(trace).items() if key in _OF_TRACE}
     attributes[_SCORES] = [
         Grade(str(score.get("name")), number(score.get("value")), reason=text(score.get("comment")))

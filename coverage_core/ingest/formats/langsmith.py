@@ -65,6 +65,7 @@ def _runs_in(value: Any, parent: Json | None = None) -> list[Json]:
 
 
 def _merged(runs: Iterator[Json]) -> Iterator[Json]:
+    """Join the `post` and the `patch` of each run, which may come in either order."""
     halves: dict[str, Json] = {}
     for run in runs:
         if "operation" not in run:
@@ -104,7 +105,7 @@ def _span(run: Json) -> Span:
     kind = word(str(run.get("run_type")))
     attributes: Json = {names.KIND: kind, "metadata": metadata}
     if kind == "tool":
-        inputs, outputs = without_wrapper(inputs), _sole(outputs, "output")
+        inputs, outputs = without_wrapper(inputs), _unboxed(outputs)
     elif kind == "llm":
         attributes[names.MODEL] = metadata.get("ls_model_name")
         attributes[names.INPUT_TOKENS], attributes[names.OUTPUT_TOKENS] = tokens_of([_usage(run)])
@@ -133,8 +134,8 @@ def _offered(run: Json, inputs: Any) -> list[Offer]:
     return offers_of_request(parameters) or offers_of_request(inputs)
 
 
-def _sole(value: Any, key: str) -> Any:
-    return value[key] if mapping(value).keys() == {key} else value
+def _unboxed(outputs: Any) -> Any:
+    return outputs["output"] if mapping(outputs).keys() == {"output"} else outputs
 
 
 def _usage(run: Json) -> Json:

@@ -14,7 +14,7 @@ from coverage_core.ingest.offers import distinct_offers, offers_in
 from coverage_core.ingest.source import BadRecord, Record, Source
 from coverage_core.ingest.steps import with_steps
 from coverage_core.ingest.times import milliseconds_between, parse_time
-from coverage_core.ingest.values import Json, dig, first, mapping, mappings, number, parsed, text
+from coverage_core.ingest.values import Json, dig, first, mapping, number, parsed, text
 from coverage_core.language import tr
 from coverage_core.records import Call, Offer, Trace
 
@@ -25,7 +25,7 @@ _TIMES = ("timestamp", "ts", "time")
 
 
 def _messages(value: Any, wrapper: Json, depth: int = 0) -> Iterator[tuple[Json, Json]]:
-    """Each message, with the object around it."""
+    """Yield each JSON-RPC message in a value, with the fields of the objects around it."""
     if isinstance(value, str) and '"jsonrpc"' in value:
         value = parsed(value.partition("data:")[2].strip() if value[0] in "de" else value)
     if isinstance(value, dict) and value.get("jsonrpc") == "2.0":
@@ -42,16 +42,17 @@ def _messages(value: Any, wrapper: Json, depth: int = 0) -> Iterator[tuple[Json,
 def _recognises(head: Head) -> bool:
     if "jsonrpc" not in (text(head.records) or ""):  # this is far quicker than the search below
         return False
-    rows = mappings(head.records)
     # A table or a chat may quote a message, as the result of a tool.
     if not any(_messages(head.records, {})) or any(map(messages_in, head.records)):
         return False
-    return not any("tool" in row for row in rows) or any(
-        "method" in message for message, _ in _messages(rows, {})
+    return not any("tool" in row for row in head.rows) or any(
+        "method" in message for message, _ in _messages(head.rows, {})
     )
 
 
 class _Session:
+    """Pairs the requests and responses of one recording."""
+
     def __init__(self, source: Source) -> None:
         self._source, self._zone = source, source.options.zone
         self._labels = Trace("")  # the test that the recording last named
@@ -63,7 +64,7 @@ class _Session:
         self._asked_by_server: set[str] = set()
 
     def take(self, record: Any) -> list[Trace]:
-        """Returns parts of the traces, when enough calls have gathered."""
+        """Read one record. Once enough calls have gathered, return them as parts of traces."""
         fields = mapping(record)
         start = fields.get("startedAt") or dig(fields, "metadata", "recorded_at")
         self._origin = self._origin or parse_time(start, self._zone)
@@ -93,7 +94,7 @@ class _Session:
             self._labels = labels
 
     def _trace(self) -> Trace:
-        """A recording is one trace, unless it names several tests: then one for each."""
+        """Return the current trace. A recording has one for each test that it names."""
         key = self._labels.test_id, self._labels.trial
         if key not in self._traces:
             trace_id = self._source.unnamed()

@@ -29,7 +29,7 @@ class _End(Struct, tag="end"):
 
 
 def portable_file(run: RunInfo, results: Sequence[Trace | Trial], masker: Masker) -> bytes:
-    """The content, masked: the file leaves the machine as a CI artifact."""
+    """Return the file's content. It is masked, because it leaves the machine as a CI artifact."""
     run = msgspec.structs.replace(run, labels=masker.value(run.labels))
     body = [run, *(masked(record, masker) for record in results)]
     return msgspec.json.Encoder().encode_lines([_Start(VERSION), *body, _End(len(body))])

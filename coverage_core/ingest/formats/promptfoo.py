@@ -86,7 +86,7 @@ def _recognises(head: Head) -> bool:
         _is_row(record)
         or any(map(_is_row, mappings(_summary(record).get("results"))))
         or "successes" in mapping(_summary(record).get("stats"))
-        for record in mappings(head.records)
+        for record in head.rows
     )
 
 
@@ -123,7 +123,7 @@ def _read(source: Source) -> Iterator[Record]:
 
 
 def _test_ids(rows: list[_Row]) -> list[str]:
-    """The description, with only as much more as it takes to tell the tests apart."""
+    """Name each test by its description, and add only what it takes to tell tests apart."""
     variables, assertions = defaultdict(set), defaultdict(set)
     checks = [digest(dig(row.test_case, "assert"))[:6] for row in rows]
     for row, check in zip(rows, checks, strict=True):
@@ -176,7 +176,7 @@ def _trial(row: _Row, test_id: str) -> Trial:
 
 
 def _traced(row: _Row) -> tuple[_Row, Trace, bool]:
-    """The row, its conversation, and whether its provider shows a sign of recording calls."""
+    """Return the row, its conversation, and whether its provider seems to record calls."""
     response = row.response or {}
     answer, metadata = _answer(response.get("output")), mapping(response.get("metadata"))
     trace = trace_of(messages_of(answer or messages_in(metadata.get("messages"))))

@@ -12,7 +12,7 @@ from coverage_core.ingest.labels import trial_of
 from coverage_core.ingest.source import Record, Source
 from coverage_core.ingest.steps import step
 from coverage_core.ingest.times import parse_time
-from coverage_core.ingest.values import Json, count, mappings, number, text
+from coverage_core.ingest.values import Json, count, number, text
 from coverage_core.language import tr
 from coverage_core.records import Call, Grade, Trace, Trial
 
@@ -51,7 +51,7 @@ class _TaskReport(Struct):
 def _recognises(head: Head) -> bool:
     return any(
         row.keys() >= {"task", "pass_rate"} and isinstance(row.get("trials"), list)
-        for row in mappings(head.records)
+        for row in head.rows
     )
 
 

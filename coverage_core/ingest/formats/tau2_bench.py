@@ -56,7 +56,7 @@ def _is_results(record: Json) -> bool:
 
 
 def _recognises(head: Head) -> bool:
-    return any(_is_results(row) or _is_simulation(row) for row in mappings(head.records))
+    return any(_is_results(row) or _is_simulation(row) for row in head.rows)
 
 
 def _read(source: Source) -> Iterator[Record]:
@@ -142,14 +142,14 @@ def _compared_arguments(action: Json) -> Json:
 
 
 def _agent_messages(simulation: _Simulation) -> list[Json]:
-    """The conversation without the results of the simulated user's own tools."""
+    """Return the conversation without the results of the simulated user's own tools."""
     messages = simulation.messages or _spoken(simulation.ticks or [])
     flat = [one for many in messages for one in mappings(many.get("tool_messages")) or [many]]
     return [message for message in flat if message.get("requestor") != "user"]
 
 
 def _spoken(ticks: list[Json]) -> list[Json]:
-    """A voice run's ticks as messages. Each tick holds a few syllables of either side."""
+    """Join a voice run's ticks into messages. Each tick holds a few syllables of either side."""
     messages: list[Json] = []
     speaking: dict[str, Json] = {}
     for tick in ticks:

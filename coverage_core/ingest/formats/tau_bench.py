@@ -25,13 +25,14 @@ class _Episode(Struct):
 
 
 def outcome_of(reward: float | None) -> Outcome:
+    """Judge a reward as both benchmarks do: only a reward of 1 passes."""
     if reward is None:
         return "error"
     return "passed" if abs(reward - 1) <= 1e-6 else "failed"
 
 
 def _recognises(head: Head) -> bool:
-    return any(row.keys() >= {"task_id", "reward", "traj"} for row in mappings(head.records))
+    return any(row.keys() >= {"task_id", "reward", "traj"} for row in head.rows)
 
 
 def _read(source: Source) -> Iterator[Record]:

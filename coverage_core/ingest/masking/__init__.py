@@ -136,6 +136,7 @@ class Masker:
         return self._short_scalar(value, key, holder)
 
     def _scalar(self, value: str | float, key: str, holder: Holder) -> str | float:
+        """Mask one value: as a whole if its field is sensitive, and else as any text."""
         text = _spelled(value)
         if not text or masks.ONLY_A_MASK.fullmatch(text):
             return value
@@ -172,7 +173,7 @@ class Masker:
         return encoded if hides_more else text
 
     def _plain(self, text: str, numbers: bool = True) -> str:
-        """A mask ends a word, and so may lay bare what stands right next to it."""
+        """Mask text until nothing changes: a mask ends a word, which may expose the next value."""
         while True:
             masked = scanned(self._extra(text), numbers, self._built_in_mask)
             if masked == text:

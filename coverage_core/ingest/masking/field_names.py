@@ -154,9 +154,7 @@ FULL_NAME_FIELD = SensitiveField(
 )
 FIELDS = (
     *SECRET_FIELDS,
-    SensitiveField(
-        "key", '(?:^|")(?i:pass)', _may_be_secret, "(?i)value"
-    ),  # but not `boarding_pass`
+    SensitiveField("key", '(?:^|")(?i:pass)', _may_be_secret, "(?i)value"),  # not `boarding_pass`
     SensitiveField("phone", PHONE, _is_personal_number, "(?i)number|value|home|work"),
     SensitiveField("card", CARD, _is_personal_number, "(?i)number|no|pan"),
     SensitiveField("id", PERSONAL_ID, _is_personal_number, "(?i)number|no|value"),

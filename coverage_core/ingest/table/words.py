@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from coverage_core.ingest import failures
-from coverage_core.ingest.sheets import heading, without_remark
+from coverage_core.ingest.sheets import Synonyms, heading
 from coverage_core.ingest.values import parsed
 from coverage_core.records import Layer, Outcome, Status
 
@@ -58,11 +58,7 @@ _COLUMN_NAMES = {
     "layer": "test_layer test_level 测试层级 测试层 层级",
 }
 COLUMNS = tuple(_COLUMN_NAMES)
-_RANKED_COLUMNS = {
-    heading(name): (rank, column)
-    for column, names in _COLUMN_NAMES.items()
-    for rank, name in enumerate([column, *names.split()])
-}
+_SYNONYMS = Synonyms(_COLUMN_NAMES)
 
 _TEST_PASSED = "passed pass 通过 已通过 测试通过 合格"
 _FINE = "ok okay success successful succeeded true yes 成功 正常 是 ✓ ✔ ✅ √"
@@ -162,9 +158,7 @@ def is_response(name: str) -> bool:
 @lru_cache(maxsize=4096)
 def known_column(name: str) -> tuple[int, str] | None:
     """Return the rank of a name among its synonyms, and our name. A remark may follow it."""
-    if len(name) > 60:
-        return None
-    return _RANKED_COLUMNS.get(heading(name)) or _RANKED_COLUMNS.get(heading(without_remark(name)))
+    return _SYNONYMS.ranked(name) if len(name) <= 60 else None
 
 
 def word(cell: str) -> str:

@@ -66,10 +66,8 @@ def _drafted(inputs: Sequence[str | Path], options: ReadOptions) -> Draft:
             _add_sheet(draft, path)
         else:
             definitions += (defined := _definitions(path))
-            if (
-                not _add_log(usage, path, options, must_be_one=named and not defined)
-                and not defined
-            ):
+            is_log = _add_log(usage, path, options, must_be_one=named and not defined)
+            if not (is_log or defined):
                 draft.passed_over.append(str(path))
     for path in skill_files:
         add_skill_file(draft, path)
@@ -120,10 +118,8 @@ def _is_skill_sheet(path: Path, named: bool, options: ReadOptions) -> bool:
 
 def _add_sheet(draft: Draft, path: Path) -> None:
     document = read_spreadsheet(path)
-    checked = build_map(document)
-    for index, (fields, skill) in enumerate(
-        zip(document.data["skills"], checked.skills, strict=True)
-    ):
+    for index, skill in enumerate(build_map(document).skills):
+        fields = document.data["skills"][index]
         if skill.weight:
             fields["weight"] = int(skill.weight) if skill.weight.is_integer() else skill.weight
         if skill.examples:

@@ -20,6 +20,8 @@ _BOOKKEEPING = {"think", "final_answer", "TodoWrite", "write_todos", *STEP_TOOLS
 
 
 class Usage:
+    """Counts what some logs and results show, and then adds skills for it to a draft."""
+
     def __init__(self) -> None:
         self._calls: Counter[str] = Counter()
         self._errors: Counter[str] = Counter()
@@ -52,21 +54,23 @@ class Usage:
     def draft_into(self, draft: Draft) -> None:
         draft.from_logs = bool(self._calls or self._tests_of_tag)
         self._draft_tags(draft)
+        self._draft_called(draft)
+        self._draft_offered(draft)
+
+    def _draft_called(self, draft: Draft) -> None:
         for tool, calls in sorted(self._calls.items(), key=lambda item: (-item[1], item[0])):
             if tool in _BOOKKEEPING and not draft.skill_naming(tool):
                 draft.ignore_tools.append(tool)
                 continue
-            skill = draft.skill_of_tool(self._masker.text(tool))
+            name, errors = self._masker.text(tool), self._errors[tool]
+            skill = draft.skill_of_tool(name)
             skill.comments.append(
-                tr(
-                    "{tool}: calls {calls}, errors {errors}",
-                    tool=self._masker.text(tool),
-                    calls=calls,
-                    errors=self._errors[tool],
-                )
+                tr("{tool}: calls {calls}, errors {errors}", tool=name, calls=calls, errors=errors)
             )
             if examples := self._examples(tool):
                 skill.fields.setdefault("examples", examples)
+
+    def _draft_offered(self, draft: Draft) -> None:
         for name, description in self._offered.items():
             tool = self._masker.text(name)
             if name in _BOOKKEEPING and not draft.skill_naming(tool):

@@ -1,41 +1,20 @@
 """Writes a draft as YAML with comments."""
 
-import re
 import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-import yaml
-
 from coverage_core.language import tr
 from coverage_core.skillmap.drafting.draft import Draft, DraftSkill
 from coverage_core.skillmap.model import Skill
+from coverage_core.skillmap.yaml_splicing import as_yaml, one_line
 
+_KEY_ORDER = sorted(Skill.model_fields, key=lambda key: key == "tests")
 _ON_ONE_LINE = ("depends_on", "tools", "tests", "ignore_tools")
 
 
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, False)
-
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        """The map reads 1e5 in a schema as a number, though YAML 1.1 does not."""
-        needs_quotes = (
-            re.fullmatch(r"(?i)[-\d.e+]+|true|false|null", text) or not text.isprintable()
-        )
-        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if needs_quotes else None)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
-_Dumper.add_representer(
-    tuple, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
-)
-
-
 def render(draft: Draft) -> str:
+    """Return the text of the map."""
     return "\n\n".join(_sections(draft)) + "\n"
 
 
@@ -75,23 +54,17 @@ def _guide() -> str:
 
 
 def _skill(skill: DraftSkill) -> str:
-    fields = {key: skill.fields[key] for key in _key_order() if key in skill.fields}
+    fields = {key: skill.fields[key] for key in _KEY_ORDER if key in skill.fields}
     if "scenarios" in fields:
         fields["scenarios"] = [s if len(s) > 1 else s["id"] for s in fields["scenarios"]]
     body = textwrap.indent(_yaml(fields), "  ").removeprefix("  ")
     return textwrap.indent("\n".join([*map(_comment, skill.comments), f"- {body}"]), "  ")
 
 
-def _key_order() -> list[str]:
-    return sorted(Skill.model_fields, key=lambda key: key == "tests")
-
-
 def _yaml(fields: dict[str, Any]) -> str:
     shaped = {key: tuple(value) if key in _ON_ONE_LINE else value for key, value in fields.items()}
-    text = yaml.dump(shaped, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=96)
-    return text.rstrip("\n")
+    return as_yaml(shaped, width=96)
 
 
 def _comment(text: str) -> str:
-    printable = "".join(symbol if symbol.isprintable() else " " for symbol in text)
-    return "\n".join(f"# {line}" for line in textwrap.wrap(printable, 94))
+    return "\n".join(f"# {line}" for line in textwrap.wrap(one_line(text), 94))

@@ -152,6 +152,13 @@ def test_only_a_verdict_among_langfuse_scores_is_a_result(read_log, name, outcom
     assert read_log({"trace": trace, "observations": []}).outcomes == outcomes
 
 
+@pytest.mark.parametrize("values", [(0, 1), (1, 0)])
+def test_of_two_verdicts_on_a_trace_the_lower_counts(read_log, values):
+    scores = [{"name": "passed", "value": value} for value in values]
+    trace = {"id": "t", "metadata": {"test_id": "x"}, "scores": scores}
+    assert read_log({"trace": trace, "observations": []}).outcomes == [("x", "failed")]
+
+
 def run(id, kind="tool", **fields):
     return {"id": id, "name": id, "run_type": kind} | fields
 
