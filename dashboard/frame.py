@@ -16,7 +16,8 @@ from dashboard.widgets.markup import link, notice, show, tag
 from dashboard.widgets.sign_in import sign_in_page, signed_in_line
 
 _HERE = Path(__file__).parent
-_WITHOUT_A_RUN = ("data", "demand", "candidates")
+_WITHOUT_A_RUN = ("data", "candidates")
+_ALSO_OF_TRAFFIC = ("demand", "metrics")  # Production traffic alone is enough for them.
 _ABOUT_ONE_RUN = ("evidence", "compare")  # Their addresses name it, and show the same next week.
 _WITHIN_A_RUN = ("trial", "trace", "old", "old_trial", "since")
 
@@ -93,7 +94,9 @@ def _page(name: str, view: View) -> None:
     try:
         freshness.refresh_if_asked(view)
         if name not in _WITHOUT_A_RUN and not view.runs:
-            of_traffic = name == "metrics" or (name == "evidence" and address.get("production"))
+            of_traffic = name in _ALSO_OF_TRAFFIC or (
+                name == "evidence" and address.get("production")
+            )
             name = name if of_traffic and view.production_files else "welcome"
         elif name not in _WITHOUT_A_RUN:
             _ = view.project.skill_map, view.run  # every page says alike what is wrong with them
@@ -109,7 +112,7 @@ def _page(name: str, view: View) -> None:
 
 def _explain(problem: str) -> None:
     ways_on = [
-        link(tr("Go to the latest run"), address.to(address.HOME, run=None)),
-        link(tr("Open the Data page"), address.to("data", run=None)),
+        link(tr("Go to the latest run"), address.to(address.HOME, run=None, since=None)),
+        link(tr("Open the Data page"), address.to("data", run=None, since=None)),
     ]
     show(notice("bad", problem), tag("p.links", ways_on))

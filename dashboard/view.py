@@ -83,10 +83,16 @@ class View:
 
         return self.remembered(("demand", self.run.run_id if self.runs else None), measure)
 
-    def diff(self, old: Run, new: Run, today: bool = False) -> Diff:
-        """Compare two runs, each under its own map or both under that of `today`."""
-        compare = self.project.changes_under_current_map if today else self.project.diff
-        return self.remembered(("diff", old.run_id, new.run_id, today), lambda: compare(old, new))
+    def diff(self, old: Run, new: Run, maps: str) -> Diff:
+        """Compare two runs under their own maps ("then"), under "today"'s, or as on "overview"."""
+
+        def compare() -> Diff:
+            if maps == "today":
+                return self.project.changes_under_current_map(old, new)
+            review = self.project.meeting(new, since=old).diff if maps == "overview" else None
+            return review or self.project.diff(old, new)
+
+        return self.remembered(("diff", old.run_id, new.run_id, maps), compare)
 
     def record(self, kind: DecisionKind, subject: str) -> None:
         """Note who has just changed something, if they are signed in."""

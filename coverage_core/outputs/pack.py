@@ -42,14 +42,19 @@ def review_pack(meeting: Meeting, with_history: bool) -> Pack:
         tables |= _diff_tables(diff)
     tables["next"] = review_tables.next_table(meeting, _NEXT_TESTS)
     tables["assignments"] = review_tables.assignments_table(meeting)
+    if diff:  # It may run to pages, so what the meeting decided comes before it.
+        tables["test_changes"] = tables.pop("test_changes")
     tables |= {"audit": report_tables.audit_table(report)} | own
+    notes = warnings(report)
     if with_history and meeting.project.db_path:
+        if main := meeting.of_main_line:
+            notes.insert(0, phrases.main_line_text(main))
         tables["trend"] = review_tables.trend_table(meeting.trend)
     if with_history and meeting.demand:
         lines.append(phrases.demand_text(meeting.demand))
         tables["demand"] = review_tables.demand_table(meeting.demand)
         tables["traffic"] = review_tables.traffic_table(meeting.demand)
-    return Pack(title, lines, _filled(tables), meeting.verdict, warnings(report), report)
+    return Pack(title, lines, _filled(tables), meeting.verdict, notes, report)
 
 
 def _diff_tables(diff: Diff) -> dict[str, Table]:

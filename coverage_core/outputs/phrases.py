@@ -1,6 +1,6 @@
 """Short phrases that the text, the exports and the dashboard all use."""
 
-from coverage_core.coverage.figures import percent_text, points_text, threshold_of
+from coverage_core.coverage.figures import figure_text, percent_text, points_text, threshold_of
 from coverage_core.coverage.report import PROOFS, Report, Spending, State
 from coverage_core.language import tr
 from coverage_core.outputs.wording import interval_text, proof_name, state_name, title
@@ -9,6 +9,7 @@ from coverage_core.review.chance import Certainty
 from coverage_core.review.demand import Demand, Period
 from coverage_core.review.diff import Diff, TargetChange, TestChange
 from coverage_core.review.gate import Verdict
+from coverage_core.review.meeting import Meeting
 from coverage_core.review.next_tests import Gap
 
 
@@ -201,6 +202,19 @@ def figure_change_text(diff: Diff, figure: str) -> str:
     """Give a figure's old and new value, where the change came from, and whether it is noise."""
     note = noise_text(diff.figures[figure].certainty if diff.figures[figure].change else None)
     return ", ".join(filter(None, [_moved_text(diff, figure), note]))
+
+
+def main_line_text(main: Meeting) -> str:
+    """Say how the main line stands, so that a branch's run does not pass for the week's news."""
+    basic = figure_text(main.report.coverage, "basic", main.report.map)
+    if main.diff:
+        change = figure_change_text(main.diff, "basic")
+        basic = tr("{change} since {run}", change=change, run=main.diff.old.name)
+    return tr(
+        "This run is of another branch. The main line's basic coverage in {run}: {basic}.",
+        run=main.run.name,
+        basic=basic,
+    )
 
 
 def _moved_text(diff: Diff, figure: str) -> str:

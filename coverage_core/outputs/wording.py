@@ -144,6 +144,12 @@ def proof_notes(target: TargetReport) -> list[str]:
     return notes
 
 
+def rate_notes(target: TargetReport) -> list[str]:
+    """Explain a flaky target whose pass rate is perfect, since the two seem to disagree."""
+    perfect = target.state == "flaky" and target.passed_trials == target.trials
+    return [tr("other trials of its tests never touched it")] * perfect
+
+
 def remedy(target: TargetReport) -> str:
     """Say why a target is not verified or is unguarded, and what would close the gap."""
     counted = [test for test in target.tests if not test.left_out]

@@ -12,7 +12,7 @@ from coverage_core.language import tr
 from coverage_core.review.demand import Demand
 from coverage_core.review.diff import Diff
 from coverage_core.review.gate import Verdict
-from coverage_core.review.history import Point, runs_before
+from coverage_core.review.history import Point, branch_of, runs_before
 from coverage_core.review.map_edits import map_edits
 from coverage_core.review.next_tests import NextTests
 from coverage_core.skillmap.model import SkillMap
@@ -90,11 +90,24 @@ class Meeting:
         return self._since or (None if self._layer else self.project.run_to_compare(self.run))
 
     @cached_property
+    def of_main_line(self) -> "Meeting | None":
+        """The review of the main line as it then stood, if this run is of another branch."""
+        line = self.project.main_line()
+        if self._baseline or self._layer or branch_of(self.run) in (None, *map(branch_of, line)):
+            return None
+        earlier = runs_before(line, self.run)
+        return Meeting(self.project, earlier[-1]) if earlier else None
+
+    @property
+    def map_edited(self) -> bool:
+        """True if the run was stored with another map than today's."""
+        return self.run.map_digest not in (None, self.report.map.digest)
+
+    @cached_property
     def looks_back(self) -> bool:
         """True for an old run whose map has been edited since. Those edits are later news."""
-        edited = self.run.map_digest not in (None, self.report.map.digest)
         line = [run for run in self.project.main_line() if run.run_id != self.run.run_id]
-        return edited and runs_before(line, self.run) != line
+        return self.map_edited and runs_before(line, self.run) != line
 
     @cached_property
     def diff(self) -> Diff | None:

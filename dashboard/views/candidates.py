@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 from functools import partial
 
 import plotly.graph_objects as go
@@ -28,25 +29,26 @@ from dashboard.widgets.deciding import (
     last_decision,
     restore_button,
 )
+from dashboard.widgets.files import file_name
 from dashboard.widgets.markup import bullets, link, muted, notice, section, tag
 from dashboard.widgets.progress import work_progress
 from dashboard.widgets.sentence_model import offer_model
-
-_GREY = "#8a93a0"
+from dashboard.widgets.traffic import ask_for_traffic
 
 
 def show(view: View) -> None:
     if not view.production_files:
         controls.heading(tr("Candidates"), tr("No production traces are stored yet."))
-        markup.show(muted(tr("Their queries show which skills the map lacks. Add some:")))
-        st.code("skillcov ingest FILES --production", language=None)
+        ask_for_traffic()
         return
     carry_out_decision(view)
     mode: Mode | None = "offline" if address.get("model") == "offline" else None
     with work_progress() as progress:
         sorting = view.remembered(("sorting", mode), partial(view.project.sorting, mode, progress))
     discovery = summarise(sorting)
-    files = {tr("Candidates (CSV)"): ("candidates.csv", partial(wording.candidates_csv, discovery))}
+    stored = datetime.fromtimestamp(view.production_files[-1].ingested, view.project.zone)
+    name = file_name("candidates", "csv", str(stored.date()))
+    files = {tr("Candidates (CSV)"): (name, partial(wording.candidates_csv, discovery))}
     controls.heading(tr("Candidates"), wording.summary_line(discovery), files)
     last_decision()
     if sorting.model == "offline" and not mode:
@@ -104,7 +106,7 @@ def _chart(
         elif candidate:
             kind = 1, tr("Other candidates"), charts.PALETTE[0]
         else:
-            kind = (2, tr("Known skills"), _GREY) if skill else (3, tr("Noise"), _GREY)
+            kind = (2, tr("Known skills"), charts.GREY) if skill else (3, tr("Noise"), charts.GREY)
         hover = "<br>".join(map(charts.literal, (query[:80], names.get(candidate, skill))))
         kinds[kind].append((x, y, hover))
     series = [

@@ -31,7 +31,7 @@ from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables, traces
-from dashboard.widgets.changes import change_card, comparison, grouped
+from dashboard.widgets.changes import change_card, choose_maps, comparison, grouped
 from dashboard.widgets.conversations import unknown_order
 from dashboard.widgets.figures import figure_card
 from dashboard.widgets.files import diff_files
@@ -43,15 +43,15 @@ _TRIALS = ("trial", "old_trial", "calls")
 def show(view: View) -> None:
     new = view.run
     old = view.run_named(name) if (name := address.get("old")) else view.meeting.since or new
-    today = address.get("map") == "today"
-    diff = view.diff(old, new, today)
-    maps = {"then": tr("as measured then"), "today": tr("under today's map")}
-    under = partial(controls.switch, tr("Map"), "map", maps, labelled=False)
-    own, both = (
-        tr("Each run is judged under its own map."),
-        tr("Both runs are judged under today's map."),
-    )
-    controls.heading(tr("Compare"), both if today else own, diff_files(diff), under)
+    explained = {
+        "then": tr("Each run is judged under its own map."),
+        "today": tr("Both runs are judged under today's map."),
+        "overview": tr("The runs are judged as on Overview."),
+    }
+    maps = controls.chosen("map", explained)
+    diff = view.diff(old, new, maps)
+    choose = partial(choose_maps, labelled=False, as_on_overview=maps == "overview")
+    controls.heading(tr("Compare"), explained[maps], diff_files(diff), choose)
     names = controls.run_names(view.runs)
     tests = [test.test_id for test in view.project.report(new, as_measured=True).test_results]
     tests = [*filter(None, [address.get("test")]), *tests, *diff.removed_tests]
@@ -70,10 +70,10 @@ def show(view: View) -> None:
     elif old.run_id == new.run_id:
         markup.show(muted(tr("Choose two different runs, or a test to compare two of its trials.")))
     else:
-        _runs(view, diff, today)
+        _runs(view, diff, maps)
 
 
-def _runs(view: View, diff: Diff, today: bool) -> None:
+def _runs(view: View, diff: Diff, maps: str) -> None:
     for column, figure in zip(st.columns(len(FIGURES)), FIGURES, strict=True):
         was, now = phrases.old_and_new_text(diff, figure)
         with column:
@@ -82,28 +82,25 @@ def _runs(view: View, diff: Diff, today: bool) -> None:
             )
     for heading in (diff.old, diff.new):
         if heading.why_partial:
-            partial = tr("{run} (partial)", run=heading.name)
-            markup.show(notice("warn", " ".join([f"{partial}:", *heading.why_partial])))
+            name = tr("{run} (partial)", run=heading.name)
+            markup.show(notice("warn", " ".join([f"{name}:", *heading.why_partial])))
     sides = (tr("Lost"), diff.lost, "lost"), (tr("Gained"), diff.gained, "gained")
     for column, (title, changes, name) in zip(st.columns(2, gap="medium"), sides, strict=True):
         listed, pager = controls.paged(grouped(changes), 8, name)
-        cards = [change_card(view, diff, group, today) for group in listed]
+        cards = [change_card(view, diff, group, maps) for group in listed]
         with column:
             markup.show(section(title, len(changes)), cards or muted(tr("Nothing.")), pager)
     tests = test_changes_table(diff)
     if tests.rows:
-        links = {"test_id": lambda row: comparison(diff, today, test=tests.rows[row][0])}
+        links = {"test_id": lambda row: comparison(diff, maps, test=tests.rows[row][0])}
         markup.show(section(tests.title, len(tests.rows)), tables.table(tests, links, page="tests"))
     if diff.map_edits:
-        edits, figures = (
-            map_edits_table(diff),
-            figure_changes_table(diff),
-        )
+        edits = map_edits_table(diff)
         markup.show(
             section(edits.title, len(edits.rows)),
             tables.table(edits, page="edits"),
             section(tr("From tests, and from the map")),
-            tables.table(figures),
+            tables.table(figure_changes_table(diff)),
         )
 
 
@@ -161,6 +158,10 @@ def _lined_up(
             row = next(rows)
             cards[row] = traces.call_card(event)
             row += 1
+    if row < len(calls):
+        # This side stopped early. What it said instead of the next call is no mere preamble.
+        request = 0 if row else 1
+        talk[row], talk[row + 1] = talk[row][:request], talk[row][request:]
     return talk, cards
 
 

@@ -64,7 +64,8 @@ def _files(view: View, files: Sequence[SourceFile], page: str) -> Markup:
         ]
         for file in listed
     ]
-    return tag("div", tables.grid([*header, tr("Trials"), tr("Bad records")], rows), pager)
+    header += [tr("Trials"), tr("Bad records")]
+    return tag("div", tables.grid(header, rows, wordy=True), pager)
 
 
 def _loose_ends(view: View) -> None:

@@ -14,7 +14,6 @@ from coverage_core.api.display import (
     percent_text,
     phrases,
     render_table,
-    traffic_table,
     wording,
 )
 from coverage_core.api.results import Demand, Period, SkillDemand
@@ -23,27 +22,26 @@ from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import charts, controls, markup, tables
 from dashboard.widgets.figures import figure_card
+from dashboard.widgets.files import file_name, traffic_file
 from dashboard.widgets.markup import badge, link, muted, notice, section, tag
 from dashboard.widgets.sentence_model import offer_model
+from dashboard.widgets.traffic import ask_for_traffic
 
 
 def show(view: View) -> None:
     if not view.production_files:
         controls.heading(tr("Demand"), tr("No production traces are stored yet."))
-        markup.show(
-            muted(tr("They show what users ask for, and never count as coverage. Add some:"))
-        )
-        st.code("skillcov ingest FILES --production", language=None)
+        ask_for_traffic()
         return
     demand = view.demand()
     weeks = {str(week.monday): week for week in reversed(demand.weeks)}
     day = address.get("week") or ""
     period: Period = weeks.get(day, demand)
     stamp = f"week-of-{day}" if day in weeks else f"{min(weeks)}-to-{max(weeks)}"
-    skills, by_week = demand_table(period), traffic_table(demand)
+    render = partial(render_table, demand_table(period), "csv")
     files = {
-        tr("Demand (CSV)"): (f"demand-{stamp}.csv", partial(render_table, skills, "csv")),
-        tr("Production by week (CSV)"): ("production.csv", partial(render_table, by_week, "csv")),
+        tr("Demand (CSV)"): (file_name("demand", "csv", stamp), render),
+        **traffic_file(demand),
     }
     subtitle = tr("Production traffic. No test run is stored yet.")
     if view.runs:
@@ -67,7 +65,7 @@ def show(view: View) -> None:
         for skill in [s for s in period.skills if s.requests and s.state != "verified"][:4]
     ]
     if period.in_candidates:
-        new = tr("Not in the map ({share})", share=percent_text(period.in_candidates))
+        new = tr("Candidates for new skills ({share})", share=percent_text(period.in_candidates))
         gaps.append(link(new, address.to("candidates")))
     if gaps:
         markup.show(notice("warn", tag("p.links", tag("b", tr("Much used, not verified")), gaps)))

@@ -79,6 +79,7 @@ def _target(view: View, target: TargetReport, targets: dict[str, TargetReport]) 
     about = [skill.priority, skill.owner] if isinstance(skill, SkillReport) else []
     strength = [
         wording.rate_and_interval_text(target),
+        *wording.rate_notes(target),
         target.proof and wording.proof_name(target.proof),
     ]
     with st.container(horizontal=True, vertical_alignment="center", border=True, wrap=False):

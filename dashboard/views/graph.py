@@ -106,7 +106,9 @@ def _risks(view: View, skills: dict[str, Skill], causes: list[RiskCause]) -> Non
     header = [tr("Prerequisite"), tr("State"), tr("Puts at risk"), tr("What would fix it")]
     markup.show(
         section(tr("What is at risk, and why")),
-        tables.grid(header, rows) if rows else muted(tr("No verified skill is at risk.")),
+        tables.grid(header, rows, wordy=True)
+        if rows
+        else muted(tr("No verified skill is at risk.")),
         pager,
     )
 
@@ -137,7 +139,9 @@ def _dot(view: View, skills: Sequence[Skill]) -> Iterator[str]:
 def _node(view: View, skill: Skill, found: SkillReport | None) -> dict[str, str]:
     # rich knows that a Chinese character is two letters wide.
     lines = Text(" ".join(_title(skill).split())).wrap(_MEASURE, _LABEL_WIDTH)
-    name = "\n".join(line.plain.strip() for line in lines[:3]) + "…" * (len(lines) > 3)
+    name = "\n".join(line.plain.strip() for line in lines[:3])
+    if len(lines) > 3:  # Long names may begin alike, so the id stays.
+        name += f"…\n({skill.id})" if skill.title != skill.id else "…"
     if found is None:
         look = {"style": "rounded,dashed", "penwidth": "1", "color": _GREY, "fontcolor": _GREY}
         return {"label": f"{name}\n{_status(skill)}", "tooltip": _title(skill), **look}

@@ -28,7 +28,7 @@ from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables
-from dashboard.widgets.assigning import assignment_line
+from dashboard.widgets.assigning import assignment_lines
 from dashboard.widgets.files import report_files
 from dashboard.widgets.markup import colour_of, muted, named, section, square, tag
 
@@ -126,32 +126,28 @@ def _row(
 ) -> Markup:
     by_id = {scenario.id: scenario for scenario in skill.scenarios}
     own = [_cell(view, part, part.id) for part in skill.scenarios if part.id not in columns]
-    strength = [wording.pass_rate_text(skill), *wording.proof_notes(skill)]
+    strength = [wording.pass_rate_text(skill), *_notes(skill)]
     strength += [tr("guarded")] if skill.guarded else []
     about = " · ".join(filter(None, [skill.priority, skill.owner, *strength]))
-    assigned = [
-        assignment_line(assignments.get(target.tag), None if target is skill else target.id)
-        for target in (skill, *skill.scenarios)
-        if target.is_gap
-    ]
+    assigned = assignment_lines(skill, assignments)
     return tag(
         "tr",
         tag("td.name", named(skill, view.evidence(tag=skill.tag)), muted(about), assigned),
         tag("td.cell.whole", _cell(view, skill, wording.state_name(skill.state))),
-        [tag("td.cell", _cell(view, by_id[c]) if c in by_id else None) for c in columns],
+        [tag("td.cell", _cell(view, by_id[c], c) if c in by_id else None) for c in columns],
         tag("td.own", tag("div.chips", own)) if has_own else None,
     )
 
 
-def _cell(view: View, target: TargetReport, label: str | None = None) -> Markup:
+def _cell(view: View, target: TargetReport, label: str) -> Markup:
     """Show a state and a pass rate, which is rounded down so that 100% means every trial."""
     rate = pass_rate(target)
     percent = "" if rate is None else "<1%" if 0 < rate < 1 else f"{floor(rate)}%"
     hint = f"{_about(target)}: {wording.state_name(target.state)}"
     return tag(
         f"a.square.tile.{target.state}",
-        tag("span", wording.SYMBOLS[target.state], tag("i", f" {label}") if label else None),
-        tag("b", percent, "*" if wording.proof_notes(target) else None),
+        tag("span", wording.SYMBOLS[target.state], tag("i", f" {label}")),
+        tag("b", percent, "*" if _notes(target) else None),
         href=view.evidence(tag=target.tag),
         title=hint,
         aria_label=hint,
@@ -159,8 +155,10 @@ def _cell(view: View, target: TargetReport, label: str | None = None) -> Markup:
     )
 
 
-def _about(scenario: TargetReport) -> str:
-    notes = "; ".join(
-        filter(None, [wording.rate_and_interval_text(scenario), *wording.proof_notes(scenario)])
-    )
-    return f"{wording.title(scenario)} ({notes})" if notes else wording.title(scenario)
+def _about(target: TargetReport) -> str:
+    notes = "; ".join(filter(None, [wording.rate_and_interval_text(target), *_notes(target)]))
+    return f"{wording.title(target)} ({notes})" if notes else wording.title(target)
+
+
+def _notes(target: TargetReport) -> list[str]:
+    return wording.rate_notes(target) + wording.proof_notes(target)

@@ -13,8 +13,6 @@ from coverage_core.api.display import (
     phrases,
     points_text,
     render_report,
-    render_table,
-    traffic_table,
     wording,
 )
 from coverage_core.api.results import (
@@ -31,7 +29,7 @@ from dashboard.view import View
 from dashboard.widgets import charts, controls, markup, tables
 from dashboard.widgets.breaches import show_breaches
 from dashboard.widgets.figures import bar
-from dashboard.widgets.files import file_name
+from dashboard.widgets.files import file_name, traffic_file
 from dashboard.widgets.layers import show_layers
 from dashboard.widgets.markup import link, muted, section, tag
 from dashboard.widgets.metric_charts import CAUSE_COLOURS, MetricPeriod, errors_chart, rate_chart
@@ -44,16 +42,10 @@ def show(view: View) -> None:
     if view.runs and not (address.get("of") == "production" and view.production_files):
         name = file_name("metrics", "csv", view.run.name)
         files = {tr("Metrics (CSV)"): (name, partial(render_report, view.meeting, "csv", "metric"))}
+        controls.heading(tr("Metrics"), view.run_line, files)
     else:
-        demand = view.demand()
-        name = file_name("production", "csv", str(demand.weeks[-1].monday))
-        files = {
-            tr("Production by week (CSV)"): (
-                name,
-                partial(render_table, traffic_table(demand), "csv"),
-            )
-        }
-    controls.heading(tr("Metrics"), view.run_line if view.runs else tr("Production"), files)
+        about = tr("Production has no trials, so only call validity and the fallback rate apply.")
+        controls.heading(tr("Metrics"), about, traffic_file(view.demand()))
     parts = {
         "runs": tr("Test runs"),
         "production": tr("Production weeks"),
@@ -115,7 +107,8 @@ def _period(
     named = {rate: getattr(now, rate) for rate in RATES} | now.errors
     chosen = address.get("metric") or ""
     if chosen not in named:
-        chosen = next((name for name, metric in named.items() if metric.behind), RATES[0])
+        usual = "call_validity" if production else "task_success"
+        chosen = next((name for name, metric in named.items() if metric.behind), usual)
     places = dict(zip(RATES, st.columns(len(RATES)), strict=True))
     for rate, column in places.items():
         with column:

@@ -19,7 +19,12 @@ from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup, tables
-from dashboard.widgets.assigning import assign_button, assignment_line, save_pending
+from dashboard.widgets.assigning import (
+    assign_button,
+    assignment_line,
+    assignment_lines,
+    save_pending,
+)
 from dashboard.widgets.changes import change_cards, comparison, passed_over
 from dashboard.widgets.figures import figure_card, reliability, state_bar
 from dashboard.widgets.files import report_files
@@ -32,6 +37,7 @@ from dashboard.widgets.markup import (
     named,
     notice,
     section,
+    short_list,
     tag,
 )
 
@@ -43,6 +49,9 @@ def show(view: View) -> None:
     title, files = report.map.name or tr("Skill coverage"), report_files(view.meeting)
     controls.heading(title, view.run_line, files, partial(_choose_since, view))
     save_pending(view)
+    if main := view.meeting.of_main_line:
+        way = link(tr("Open the main line"), address.to(address.HOME, run=main.run.name))
+        markup.show(notice("warn", phrases.main_line_text(main), " ", way))
     figures = [*FIGURES, "tested", *["guarded"] * (report.coverage.guarded is not None)]
     for column, figure in zip(st.columns(len(figures)), figures, strict=True):
         with column:
@@ -82,7 +91,7 @@ def show(view: View) -> None:
     markup.show(
         section(tr("Skills"), tr("gaps first")),
         state_bar(report.skills),
-        tables.grid(header, [_skill_row(view, skill, assignments) for skill in rows]),
+        tables.grid(header, [_skill_row(view, skill, assignments) for skill in rows], wordy=True),
         pager,
     )
 
@@ -122,7 +131,6 @@ def _gate(view: View) -> Markup:
         return notice("good", "✓ ", headline, _against_the_run_before(view))
     if verdict.undecided:
         return notice("warn", headline, bullets(verdict.undecided))
-    shown, further = verdict.reasons[:3], verdict.reasons[3:]
     way = [
         link(gap.target.tag, view.evidence(tag=gap.target.tag))
         for gap in view.meeting.next_tests().way_to_gate()
@@ -135,8 +143,7 @@ def _gate(view: View) -> Markup:
             tag("span", "✗ ", headline),
             tag("span.links", label, way) if way and beside else None,
         ),
-        bullets(shown),
-        folded(tr("and {count} more", count=len(further)), bullets(further)) if further else None,
+        short_list(verdict.reasons, 3),
         None
         if beside
         else folded([label, " ", tr("{count} tests", count=len(way))], tag("p.links", way)),
@@ -149,7 +156,7 @@ def _against_the_run_before(view: View) -> Markup | None:
         return None
     before = view.meeting.diff.old.name
     stricter = view.remembered(
-        ("gate", view.run.run_id), lambda: view.project.gate(view.run, before)
+        ("gate", view.run.run_id, before), lambda: view.project.gate(view.run, before)
     )
     if not stricter.reasons:
         excused = bullets(stricter.excused)
@@ -159,7 +166,7 @@ def _against_the_run_before(view: View) -> Markup | None:
 
 
 def _changes(view: View) -> None:
-    diff, today = view.meeting.diff, view.meeting.looks_back
+    diff, maps = view.meeting.diff, "overview" if view.meeting.map_edited else "then"
     last = next(reversed(runs_before(view.main_line, view.run)), None)
     skipped = None if address.get("since") else passed_over(view, last, view.run)
     if diff is None:
@@ -181,10 +188,10 @@ def _changes(view: View) -> None:
     markup.show(
         section(tr("What changed"), tr("since {run}", run=diff.old.name)),
         None if on_the_line or not skipped else notice("warn", skipped),
-        change_cards(view, diff, _LISTED - 1, today),
+        change_cards(view, diff, _LISTED - 1, maps),
         muted(skipped) if skipped and on_the_line else None,
-        muted(tr("Both runs are judged under today's map.")) if today else None,
-        tag("p.after", link(counts, comparison(diff, today))),
+        muted(tr("Both runs are judged under today's map.")) if view.meeting.looks_back else None,
+        tag("p.after", link(counts, comparison(diff, maps))),
     )
 
 
@@ -238,21 +245,13 @@ def _skill_row(
     view: View, skill: SkillReport, assignments: dict[str, GapAssignment]
 ) -> list[object]:
     missing = [link(s.id, view.evidence(tag=s.tag)) for s in skill.scenarios if not s.verified]
-    assigned = [
-        assignment_line(assignments.get(target.tag), None if target is skill else target.id)
-        for target in (skill, *skill.scenarios)
-        if target.is_gap
-    ]
+    rate = wording.pass_rate_text(skill)
+    notes = "; ".join(wording.proof_notes(skill)) or wording.remedy(skill)
     return [
         named(skill, view.evidence(tag=skill.tag)),
         skill.priority,
         badge(skill.state),
-        tag(
-            "span",
-            wording.pass_rate_text(skill),
-            style="white-space:nowrap",
-            title=wording.interval_text(skill.pass_interval),
-        ),
-        tag("span.links", missing),
-        ["; ".join(wording.proof_notes(skill)) or wording.remedy(skill), assigned],
+        rate and tag("span.unbroken", rate, title=wording.interval_text(skill.pass_interval)),
+        tag("span.links", missing) if missing else "",
+        [notes, assignment_lines(skill, assignments)],
     ]

@@ -21,7 +21,7 @@ from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import charts, controls, markup
-from dashboard.widgets.changes import change_cards, comparison, passed_over
+from dashboard.widgets.changes import change_cards, choose_maps, comparison, passed_over
 from dashboard.widgets.files import file_name
 from dashboard.widgets.markup import link, muted, notice, section, square, tag
 from dashboard.widgets.progress import history_progress
@@ -33,7 +33,8 @@ _EVERY_RUN = "*"
 
 def show(view: View) -> None:
     top = st.container()
-    labels, weekly, as_measured, last = _choices(view)
+    labels, weekly, maps, last = _choices(view)
+    as_measured = maps == "then"
     trend = partial(view.project.trend, labels, weekly=weekly, as_measured=as_measured, last=last)
     name = file_name("trend", "csv", address.get("label"), view.runs[-1].name)
     files = {tr("Trend (CSV)"): (name, lambda: render_table(trend_table(trend()), "csv"))}
@@ -48,11 +49,11 @@ def show(view: View) -> None:
         return
     times = [p.week if weekly else view.clock(p.run.time) for p in points]
     _chart(points, times, view.project.certainties(points) if as_measured else {})
-    _clicked_point(view, points, not as_measured)
+    _clicked_point(view, points, maps)
     markup.show(_histories(view, points[-_RECENT:], [f"{time:%m-%d}" for time in times[-_RECENT:]]))
 
 
-def _choices(view: View) -> tuple[dict[str, str] | None, bool, bool, int | None]:
+def _choices(view: View) -> tuple[dict[str, str] | None, bool, str, int | None]:
     used = Counter(pair for run in view.runs for pair in run.labels.items())
     pairs = {f"{key}={value}": {key: value} for (key, value), _ in used.most_common()}
     lines = {"": tr("Main branch"), _EVERY_RUN: tr("All runs")} | {text: text for text in pairs}
@@ -64,12 +65,11 @@ def _choices(view: View) -> tuple[dict[str, str] | None, bool, bool, int | None]
         per = controls.switch(
             tr("One point per"), "per", units, default="run" if one_week else None
         )
-        maps = {"then": tr("as measured then"), "today": tr("under today's map")}
-        under = controls.switch(tr("Map"), "map", maps)
+        maps = choose_maps()
         spans = {"recent": tr("last {count}", count=_RECENT), "all": tr("all")}
         span = controls.switch(tr("Points"), "span", spans) if len(view.runs) > _RECENT else "all"
     labels = pairs.get(label, {}) if label else None
-    return labels, per == "week", under == "then", None if span == "all" else _RECENT
+    return labels, per == "week", maps, None if span == "all" else _RECENT
 
 
 def _chart(
@@ -87,7 +87,7 @@ def _chart(
             noisy = [step.get(figure) == "noise" for step in steps]
             series.append(charts.line(name, times, values, texts, number, noisy))
     chart = charts.percent_chart(series, times, 300)
-    rule = {"color": charts.PALETTE[-1], "width": 1, "dash": "dot"}
+    rule = {"color": charts.GREY, "width": 1, "dash": "dot"}
     if threshold := points[-1].summary.thresholds["basic"]:
         text = tr("gate, basic")
         chart.add_hline(
@@ -117,15 +117,15 @@ def _hover(point: Point, sure: Mapping[str, Certainty]) -> str:
     return "\n".join([point.run.name, *figures])
 
 
-def _clicked_point(view: View, points: Sequence[Point], today: bool) -> None:
+def _clicked_point(view: View, points: Sequence[Point], maps: str) -> None:
     names = [point.run.name for point in points]
     if (name := address.get("at") or "") in names[1:]:
         index = names.index(name)
         old, new = points[index - 1].run, points[index].run
-        diff = view.diff(old, new, today)
+        diff = view.diff(old, new, maps)
         title = f"{old.name} → {new.name}"
         markup.show(
-            section(title, link(tr("Compare them in full"), comparison(diff, today))),
+            section(title, link(tr("Compare them in full"), comparison(diff, maps))),
             tag(
                 "p.facts",
                 [
@@ -133,7 +133,7 @@ def _clicked_point(view: View, points: Sequence[Point], today: bool) -> None:
                     for f in FIGURES
                 ],
             ),
-            change_cards(view, diff, 4, today),
+            change_cards(view, diff, 4, maps),
         )
 
 

@@ -1,12 +1,13 @@
 """Who closes a gap, also when two people say so at once."""
 
+from collections.abc import Mapping
 from threading import Lock
 from typing import NamedTuple
 
 import streamlit as st
 from markupsafe import Markup
 
-from coverage_core.api.results import GapAssignment
+from coverage_core.api.results import GapAssignment, SkillReport
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from dashboard.view import View
@@ -32,6 +33,17 @@ def assignment_line(assignment: GapAssignment | None, gap: str | None = None) ->
     between = " · " if who and assignment.note else None
     by = assignment.by and tag("span.muted", " · ", tr("assigned by {email}", email=assignment.by))
     return tag("p.assigned", f"{gap}: " if gap else None, who, between, assignment.note, by)
+
+
+def assignment_lines(
+    skill: SkillReport, assignments: Mapping[str, GapAssignment]
+) -> list[Markup | None]:
+    """Say who has the gaps of a skill and of its scenarios."""
+    return [
+        assignment_line(assignments.get(target.tag), None if target is skill else target.id)
+        for target in (skill, *skill.scenarios)
+        if target.is_gap
+    ]
 
 
 def assign_button(view: View, gap: str, assignment: GapAssignment | None) -> None:

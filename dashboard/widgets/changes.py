@@ -18,33 +18,46 @@ from coverage_core.api.results import (
 from coverage_core.language import tr
 from dashboard import address
 from dashboard.view import View
-from dashboard.widgets.markup import badge, bullets, folded, link, muted, named, tag
+from dashboard.widgets import controls
+from dashboard.widgets.markup import badge, link, muted, named, short_list, tag
 
 _CAUSES = 3
 
 
-def comparison(diff: Diff, today: bool, **choices: object) -> str:
-    """Link to the Compare page. With `today`, it judges both runs under today's map as well."""
-    under = "today" if today else None
+def choose_maps(labelled: bool = True, as_on_overview: bool = False) -> str:
+    """Ask under which maps runs are judged. The answer is the `maps` of `View.diff`."""
+    options = {"then": tr("as measured then"), "today": tr("under today's map")}
+    if as_on_overview:
+        options["overview"] = tr("as on Overview")
+    return controls.switch(tr("Map"), "map", options, labelled=labelled)
+
+
+def comparison(diff: Diff, maps: str, **choices: object) -> str:
+    """Link to the Compare page, where the runs are judged under the same `maps` as here."""
+    under = None if maps == "then" else maps
     return address.to("compare", old=diff.old.name, run=diff.new.name, map=under, **choices)
 
 
 def grouped(changes: Sequence[TargetChange]) -> list[list[TargetChange]]:
-    """A skill that changed, with its scenarios that did too. Skills come first."""
+    """Put each changed skill with its scenarios. Skills lead, and what could be noise is last."""
     skills = {change.tag for change in changes if change.kind == "skill"}
     groups = defaultdict(list)
     for change in sorted(changes, key=lambda change: change.kind != "skill"):
         skill = change.tag.partition("/")[0]
         groups[skill if skill in skills else change.tag].append(change)
-    return list(groups.values())
+    return sorted(groups.values(), key=lambda group: all(map(_could_be_noise, group)))
 
 
-def change_cards(view: View, diff: Diff, most: int, today: bool) -> list[Markup]:
+def _could_be_noise(change: TargetChange) -> bool:
+    return change.shift is not None and change.shift.certainty == "noise"
+
+
+def change_cards(view: View, diff: Diff, most: int, maps: str) -> list[Markup]:
     """Losses first, but never so many that no gain is shown. A line counts what is left out."""
     lost, gained = grouped(diff.lost), grouped(diff.gained)
     shown = lost[: most - bool(gained)]
     groups = (shown + gained)[:most]
-    cards = [change_card(view, diff, group, today) for group in groups]
+    cards = [change_card(view, diff, group, maps) for group in groups]
     cards = cards or [muted(tr("No skill or scenario was gained or lost."))]
     hidden = lost[len(shown) :], gained[len(groups) - len(shown) :]
     if any(hidden):
@@ -52,7 +65,7 @@ def change_cards(view: View, diff: Diff, most: int, today: bool) -> list[Markup]
         rest = tr(
             "Not shown: {lost} more lost, {gained} more gained", lost=more_lost, gained=more_gained
         )
-        cards.append(tag("a.item.rest", rest, href=comparison(diff, today)))
+        cards.append(tag("a.item.rest", rest, href=comparison(diff, maps)))
     slides = [slide for slide in diff.slides if slide.certainty]
     cards += [tag("div.item", tag("b", s.tag), muted(wording.shift_text(s))) for s in slides]
     if diff.map_edits:
@@ -79,31 +92,26 @@ def passed_over(view: View, after: Run | None, before: Run | None = None) -> str
 
 
 def edit_list(edits: Sequence[MapEdit], most: int) -> Markup:
-    def lines(some: Sequence[MapEdit]) -> Markup | None:
-        return bullets(
-            [edit.text, tag("b.warned", f" {tr('Loosens')}") if edit.loosens else None]
-            for edit in some
-        )
-
-    rest = edits[most:]
-    more = folded(tr("and {count} more", count=len(rest)), lines(rest)) if rest else None
-    return tag("div", lines(edits[:most]), more)
+    loosens = tag("b.warned", f" {tr('Loosens')}")
+    return short_list([[edit.text, loosens if edit.loosens else None] for edit in edits], most)
 
 
-def change_card(view: View, diff: Diff, group: Sequence[TargetChange], today: bool) -> Markup:
+def change_card(view: View, diff: Diff, group: Sequence[TargetChange], maps: str) -> Markup:
     change, *scenarios = group
 
     def href(of: TargetChange) -> str | None:
         return view.evidence(tag=of.tag, run=diff.new.name) if of.new else None
 
     old, new = (badge(s) if s else state_or_absent(s) for s in (change.old, change.new))
-    causes = list({cause.text: cause for each in group for cause in each.causes}.values())
+    causes: dict[str, ChangeCause] = {}
+    for cause in (cause for each in group for cause in each.causes):
+        causes.setdefault(cause.text, cause)  # The card is the skill's, and so is the certainty.
     also = [link(scenario.tag.partition("/")[2], href(scenario)) for scenario in scenarios]
     more = len(causes) - _CAUSES
     return tag(
         "div.item",
         tag("div.line", tag("b", named(change, href(change))), tag("span.states", old, " → ", new)),
-        [_cause(diff, cause, today) for cause in causes[:_CAUSES]],
+        [_cause(diff, cause, maps) for cause in list(causes.values())[:_CAUSES]],
         muted(tr("and {count} more", count=more)) if more > 0 else None,
         muted(wording.shift_text(change.shift))
         if change.shift and change.shift.certainty
@@ -112,7 +120,7 @@ def change_card(view: View, diff: Diff, group: Sequence[TargetChange], today: bo
     )
 
 
-def _cause(diff: Diff, cause: ChangeCause, today: bool) -> Markup:
-    href = comparison(diff, today, test=cause.test_id) if cause.test_id else None
+def _cause(diff: Diff, cause: ChangeCause, maps: str) -> Markup:
+    href = comparison(diff, maps, test=cause.test_id) if cause.test_id else None
     certainty = tag("span.note", certainty_text(cause.certainty)) if cause.certainty else None
     return tag("p.cause", link(cause.text, href), " ", certainty)

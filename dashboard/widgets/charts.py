@@ -10,7 +10,8 @@ import plotly.graph_objects as go
 import streamlit as st
 
 # They differ for colour-blind readers too, and show on light and dark pages.
-PALETTE = ["#3b7ddd", "#e08a1e", "#17a398", "#a463d6", "#d6527c", "#8a9a2b", "#a8764f", "#8a93a0"]
+GREY = "#8a93a0"
+PALETTE = ["#3b7ddd", "#e08a1e", "#17a398", "#a463d6", "#d6527c", "#8a9a2b", "#a8764f", GREY]
 _SYMBOLS = ["circle", "square", "diamond", "triangle-up"]
 
 

@@ -20,7 +20,7 @@ def _fields() -> dict[str, str]:
         "reply": tr("Reply"),
         "tool": tr("Tool"),
         "args": tr("Arguments"),
-        "result": tr("Result"),
+        "result": tr("Result of the call"),
         "status": tr("Status of the call"),
         "calls": tr("List of calls"),
     }
@@ -39,6 +39,6 @@ def match_columns(file_id: str, header: Sequence[str], opened: bool) -> None:
         with st.container(horizontal=True):
             for field, label in _fields().items():
                 key, hint = f"{field} {file_id}", tr("by its name")
-                st.selectbox(label, header, index=None, placeholder=hint, key=key, width=150)
+                st.selectbox(label, header, index=None, placeholder=hint, key=key, width=140)
         label, hint = tr("Columns to leave out"), tr("Nothing.")
         st.multiselect(label, header, placeholder=hint, key=f"left out {file_id}")

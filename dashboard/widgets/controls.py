@@ -56,7 +56,7 @@ def choose(
 
     `place` tells apart two boxes for the same choice. A choice also sets the `pins`.
     """
-    value = _chosen(name, options, default)
+    value = chosen(name, options, default)
     binding = _binding(name, value, clears, labelled, place, pins)
     st.selectbox(label, list(options), format_func=options.__getitem__, **binding)
     return value
@@ -72,7 +72,7 @@ def switch(
     labelled: bool = True,
 ) -> str:
     """A row of buttons, for a few options in our own words."""
-    value = _chosen(name, options, default)
+    value = chosen(name, options, default)
     binding = _binding(name, value, clears, labelled)
     st.segmented_control(
         label,
@@ -90,7 +90,8 @@ def search(label: str, name: str) -> str:
     return value
 
 
-def _chosen(name: str, options: Mapping[str, str], default: str | None) -> str:
+def chosen(name: str, options: Mapping[str, str], default: str | None = None) -> str:
+    """Return the address's choice if it is an option, or else the default or the first."""
     value = address.get(name)
     if value and value in options:
         return value

@@ -21,7 +21,7 @@ from coverage_core.api.results import (
 )
 from coverage_core.language import tr
 from dashboard.widgets.controls import paged
-from dashboard.widgets.markup import bullets, folded, muted, notice, tag
+from dashboard.widgets.markup import folded, muted, notice, short_list, tag
 from dashboard.widgets.traces import call_card, long_text, speech
 
 _EVENTS, _DIFFERENCES = 150, 6
@@ -133,14 +133,9 @@ def _expectation(trace: Trace, wanted: Expectation) -> Markup:
         ]
         for wrong in wanted.wrong
     ]
-    rest = lines[_DIFFERENCES:]
     errored = wanted.made.call.status == "error"
     return tag(
         "div",
         tag("p", tag("b.warned", "≠ "), made, " ", errored and tag("span.error", tr("error"))),
-        tag(
-            "div.detail",
-            bullets(lines[:_DIFFERENCES]),
-            folded(tr("and {count} more", count=len(rest)), bullets(rest)) if rest else None,
-        ),
+        tag("div.detail", short_list(lines, _DIFFERENCES)),
     )

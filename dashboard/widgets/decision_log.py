@@ -27,4 +27,8 @@ def show_decisions(view: View) -> None:
         [f"{view.clock(d.time):%Y-%m-%d %H:%M}", d.by, kinds[d.kind], d.subject] for d in listed
     ]
     header = [tr("Time"), tr("Who"), tr("Change"), tr("Detail")]
-    show(section(tr("Who changed what"), len(decisions)), tables.grid(header, rows), pager)
+    show(
+        section(tr("Who changed what"), len(decisions)),
+        tables.grid(header, rows, wordy=True),
+        pager,
+    )

@@ -57,6 +57,6 @@ def reliability(tests: TestTotals) -> Markup | None:
     return grid([tr("Trials of a test"), *(f"k={k}" for k in ks)], rows)
 
 
-def bar(percent: Fraction | None, full: Fraction | int = 100, style: str = "") -> Markup:
-    width = float((percent or 0) / (full or 1))
+def bar(percent: Fraction | None, style: str) -> Markup:
+    width = float((percent or 0) / 100)
     return tag("span.bar", tag("i", style=f"width:{width:.1%};{style}"))

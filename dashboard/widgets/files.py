@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from coverage_core.api.display import render_diff, render_report
-from coverage_core.api.results import Diff, Meeting
+from coverage_core.api.display import render_diff, render_report, render_table, traffic_table
+from coverage_core.api.results import Demand, Diff, Meeting
 from coverage_core.language import tr
 from dashboard.widgets.controls import Files
 
@@ -29,6 +29,12 @@ def report_files(meeting: Meeting) -> Files:
         tr("Summary (Markdown)"): file("coverage", "md", "markdown"),
         tr("Report (JSON)"): file("report", "json", "json"),
     }
+
+
+def traffic_file(demand: Demand) -> Files:
+    name = file_name("production", "csv", str(demand.weeks[-1].monday))
+    render = partial(render_table, traffic_table(demand), "csv")
+    return {tr("Production by week (CSV)"): (name, render)}
 
 
 def diff_files(diff: Diff) -> Files:

@@ -62,7 +62,7 @@ def show_freshness(view: View) -> None:
         kinds = {"history": tr("Test runs"), "traffic": tr("Production")}
         rows = [[p.name, kinds[p.kind], _last_pull(view, p), p.problem or ""] for p in places]
         header = [tr("Source"), tr("Kind"), tr("Last complete pull"), tr("Problem")]
-        show(section(tr("Where data comes from")), tables.grid(header, rows))
+        show(section(tr("Where data comes from")), tables.grid(header, rows, wordy=True))
 
 
 def _places(view: View) -> Sequence[Freshness]:

@@ -4,7 +4,7 @@ Streamlit reads labels, captions and messages as Markdown, and fetches the image
 from logs and maps reaches a page only through this module, `st.code` or a select box's options.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import streamlit as st
@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from coverage_core.api.display import COLOURS, SYMBOLS, Named, state_label, state_name, title
 from coverage_core.api.results import State
+from coverage_core.language import tr
 
 Tone = Literal["good", "bad", "warn", "info"]
 
@@ -64,6 +65,13 @@ def bullets(lines: Iterable[object]) -> Markup | None:
     return tag("ul", items) if items else None
 
 
+def short_list(lines: Sequence[object], most: int) -> Markup:
+    """List the first lines, and fold the rest away."""
+    rest = lines[most:]
+    more = folded(tr("and {count} more", count=len(rest)), bullets(rest)) if rest else None
+    return tag("div", bullets(lines[:most]), more)
+
+
 def notice(tone: Tone, *children: object) -> Markup:
     return tag(f"div.notice.{tone}", *children, role="alert" if tone == "bad" else None)
 
@@ -80,12 +88,12 @@ def badge(state: State) -> Markup:
     return tag(f"span.badge.{state}", state_label(state), style=colour_of(state))
 
 
-def square(state: State, about: str, href: str | None, mark: str = "") -> Markup:
+def square(state: State, about: str, href: str | None) -> Markup:
     """A state as a symbol on its colour."""
     hint = f"{about}: {state_name(state)}"
     return tag(
         f"{'a' if href else 'span'}.square.{state}",
-        SYMBOLS[state] + mark,
+        SYMBOLS[state],
         href=href,
         title=hint,
         aria_label=hint,

@@ -9,18 +9,25 @@ from dashboard.widgets.controls import paged
 from dashboard.widgets.markup import badge, link, tag
 
 
-def grid(header: Sequence[object], rows: Sequence[Sequence[object]]) -> Markup:
-    """Cells are markup, or what a `Table` holds."""
+def grid(header: Sequence[object], rows: Sequence[Sequence[object]], wordy: bool = False) -> Markup:
+    """Cells are markup, or what a `Table` holds. On a phone, a `wordy` table's rows are cards."""
     kinds = [
         "number" if any(_is_number(row[index]) for row in rows) else ""
         for index in range(len(header))
     ]
     head = tag("tr", [tag(f"th.{kind}", name) for kind, name in zip(kinds, header, strict=True)])
     body = [
-        tag("tr", [tag(f"td.{kind}", _cell(cell)) for kind, cell in zip(kinds, row, strict=True)])
+        tag(
+            "tr",
+            [
+                tag(f"td.{kind}", _cell(cell), data_label=name if wordy else None)
+                for kind, name, cell in zip(kinds, header, row, strict=True)
+            ],
+        )
         for row in rows
     ]
-    return tag("div.scroll", tag("table.rows", tag("thead", head), tag("tbody", body)))
+    look = "table.rows.wordy" if wordy else "table.rows"
+    return tag("div.scroll", tag(look, tag("thead", head), tag("tbody", body)))
 
 
 def table(
@@ -42,7 +49,7 @@ def table(
         for n, row in numbered
     ]
     header = source.header
-    return tag("div", grid([header[index] for index, _ in shown], rows), pager)
+    return tag("div", grid([header[index] for index, _ in shown], rows, wordy=True), pager)
 
 
 def _is_number(cell: object) -> bool:

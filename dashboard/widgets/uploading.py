@@ -115,6 +115,12 @@ def _plan(
     """Ask where the files go. Return None while a question is open."""
     if production:
         return [(list(uploads), Destination(production=True))]
+    if not any(preview.trials for preview in previews):
+        advice = tr(
+            "These files hold no test results, so alone they would make a run that verifies "
+            "nothing. If they are production traffic, tick the box above."
+        )
+        markup.show(notice("warn", advice))
     several = look_like_several_runs(previews)
     if several:
         markup.show(notice("warn", tr("These files look like different runs of the same tests.")))
@@ -122,21 +128,28 @@ def _plan(
     apart = len(uploads) > 1 and st.checkbox(label, several, key=f"apart {key}")
     runs: dict[str, list[Upload]] = {}
     dates: dict[str, str] = {}
-    for place, group in enumerate([[upload] for upload in uploads] if apart else [uploads]):
-        stated = [preview.run_name for preview in (previews[place:][:1] if apart else previews)]
-        name = next(filter(None, stated), PurePath(group[0].name).stem if apart else "")
-        markup.show(tag("b", group[0].name) if apart else None)
-        with st.container(horizontal=True):
-            hint, own = tr("Leave it empty for a new run"), f"{place} {apart} {key}"
-            name = st.text_input(tr("Run name"), name, placeholder=hint, key=f"run {own}").strip()
-            hint = tr("From the files, or else now")
-            date = st.text_input(tr("Date of the run"), placeholder=hint, key=f"date {own}").strip()
-        name = name or next(filter(None, stated), "")
-        runs.setdefault(name, []).extend(group)
+    files = list(zip(uploads, previews, strict=True))
+    for place, group in enumerate([[file] for file in files] if apart else [files]):
+        first = group[0][0].name
+        stated = next(filter(None, (preview.run_name for _, preview in group)), "")
+        markup.show(tag("b", first) if apart else None)
+        suggested = stated or (PurePath(first).stem if apart else "")
+        name, date = _name_and_date(suggested, f"{place} {apart} {key}")
+        name = name or stated
+        runs.setdefault(name, []).extend(upload for upload, _ in group)
         dates[name] = dates.get(name) or date
     places = [_destination(view, name, dates[name], key) for name in runs]
     plan = [(group, to) for group, to in zip(runs.values(), places, strict=True) if to]
     return plan if len(plan) == len(runs) else None
+
+
+def _name_and_date(suggested: str, key: str) -> tuple[str, str]:
+    with st.container(horizontal=True):
+        hint = tr("Leave it empty for a new run")
+        name = st.text_input(tr("Run name"), suggested, placeholder=hint, key=f"run {key}")
+        hint = tr("From the files, or else now")
+        date = st.text_input(tr("Date of the run"), placeholder=hint, key=f"date {key}")
+    return name.strip(), date.strip()
 
 
 def _destination(view: View, name: str, date: str, key: str) -> Destination | None:

@@ -409,12 +409,18 @@ def test_the_matrix_on_a_projector_and_on_a_phone(url, page, see):
     main(page).get_by_text("By owner").click()
     see("19 of 20 verified")
     expect(main(page).locator("th")).to_have_text(["Skill", "State", "usual", "Its own scenarios"])
-    expect(main(page).locator("td.cell a").nth(1)).to_have_text("✗0%")
-    for width in (1280, 390):
-        page.set_viewport_size({"width": width, "height": 720})
-        main(page).locator("tbody tr").last.locator("td").first.scroll_into_view_if_needed()
-        expect(main(page).locator("th").first).to_be_in_viewport()
-        assert not page.evaluate(SPILLS, ".stMain")
+    shared_cell = main(page).locator("td.cell a").nth(1)
+    expect(shared_cell).to_have_text(re.compile(r"^✗\s*0%$"), use_inner_text=True)
+    page.set_viewport_size({"width": 1280, "height": 720})
+    main(page).locator("tbody tr").last.locator("td").first.scroll_into_view_if_needed()
+    expect(main(page).locator("th").first).to_be_in_viewport()
+    assert not page.evaluate(SPILLS, ".stMain")
+    page.set_viewport_size({"width": 390, "height": 720})
+    expect(shared_cell).to_have_text(re.compile(r"^✗ usual\s*0%$"), use_inner_text=True)
+    assert not page.evaluate(SPILLS, ".stMain, .scroll")
+    page.goto(url)
+    see("gaps first")
+    assert not page.evaluate(SPILLS, ".stMain, .scroll")
 
 
 def test_uploads_say_what_they_will_do_and_can_be_undone(url, page, see):
@@ -435,6 +441,13 @@ def test_uploads_say_what_they_will_do_and_can_be_undone(url, page, see):
     see("Added to run tue")
     assert runs() == {"mon": 1, "tue": 1}
     expect(main(page)).not_to_contain_text("Nothing new")
+
+    drop(page, 0, live_csv="query\nWhere is my card?\n")
+    see("These files hold no test results")
+    main(page).get_by_text("This is production traffic").click()
+    expect(main(page)).not_to_contain_text("These files hold no test results")
+    press(page, "Store")
+    see("Added to production")
 
     drop(page, 0, odd_csv="Szenario;Urteil\nt;passed\nu;failed\n")
     see("odd.csv: ")
@@ -473,7 +486,9 @@ def test_metrics_work_before_any_test_run(url, page, see):
     Path("skills.yaml").write_text("skills: [{id: a, tools: [pay]}]")
     Path("live.csv").write_text("trace_id,query,tool,status\np1,Pay it,pay,error\np2,Pay,pay,ok\n")
     Project().ingest("live.csv", production=True)
-    page.goto(f"{url}/metrics")
+    page.goto(url)
+    see("Production traffic is stored.")
+    go(page, "Metrics")
     see("50.0%")
     main(page).get_by_role("link", name="p1").click()
     see("✗ error")

@@ -4,8 +4,11 @@ import re
 import pytest
 
 from coverage_core import Project
+from coverage_core.api.display import render_report
 from coverage_core.coverage.figures import FIGURES, figure_text
+from coverage_core.language import catalogue
 from coverage_core.settings import bundled
+from dashboard.widgets import column_matching
 
 BROKEN_TEST = "tests/test_hotels.py::test_under_a_price"
 MAP = """
@@ -61,6 +64,80 @@ def test_a_passing_gate_owns_up_to_a_loss(store_run, draw):
     assert "would fail" not in draw().text
     store_run("two")
     assert "Gate passed With one as its baseline, it would fail. c " in draw().text
+
+
+def test_the_stricter_gate_follows_the_run_to_compare_with(store_run, draw):
+    store_run("good", ROWS.replace("failed", "passed"), "gate: {basic: 50}" + MAP)
+    store_run("bad")
+    store_run("same")
+    assert "would fail" not in draw("?run=same").text
+    assert "With good as its baseline, it would fail." in draw("?run=same&since=good").text
+
+
+def test_a_branch_s_run_does_not_pass_for_the_week_s_news(store_run, draw):
+    passing = ROWS.replace("failed", "passed")
+    store_run("friday", passing, at="2026-03-06", labels={"branch": "develop"})
+    store_run("monday", at="2026-03-09", labels={"branch": "develop"})
+    store_run("request", passing, at="2026-03-10", labels={"branch": "fix"})
+    news = "basic coverage in monday: 100.0% → 66.7% (-33.3) since friday."
+    page = draw()
+    assert news in page.text and news in render_report(Project().meeting(), "html").decode()
+    main_line = draw(page.link("Open the main line"))
+    assert main_line.app.metric[0].delta == "-33.3" and "another branch" not in main_line.text
+
+
+def test_see_all_shows_what_the_overview_counted(store_run, draw, tmp_path):
+    store_run("one")
+    store_run("two")
+    (tmp_path / "skills.yaml").write_text(MAP.replace("[beta]", "[other]"))
+    page = draw(draw().link("See all: 1 lost"))
+    assert "Lost 1 Beta" in page.text and "Map edits" in page.text
+    assert page.app.metric[0].value == "33.3%"
+
+
+def test_a_real_loss_leads_and_its_card_does_not_contradict_itself(store_run, draw):
+    def rows(**trials):
+        return "".join(
+            f"{test},{n},{'passed' if letter == 'P' else 'failed'},{test.replace('_', '/')},,,\n"
+            for test, letters in trials.items()
+            for n, letter in enumerate(letters)
+        )
+
+    skills = "skills: [{id: shaky}, {id: broken, scenarios: [x, y, z]}]"
+    store_run("one", rows(shaky="PPP", broken_x="PPP", broken_y="PPP", broken_z="PPP"), skills)
+    store_run("two", rows(shaky="PFF", broken_x="FFF", broken_y="FFF", broken_z="FFF"))
+    real, noise = draw("compare").text.split("Gained")[0].split("shaky", 1)
+    assert "Chance does not explain that." in real and "could be noise" in noise
+    assert real.count("unlikely to be noise") == 3
+    gained = draw("compare?old=two&run=one").text.split("Gained")[1].split("shaky")[0]
+    assert "Chance does not explain that." in gained and "too few trials" not in gained
+
+
+def test_a_flaky_skill_with_a_perfect_rate_is_explained(store_run, draw):
+    store_run(rows="t,1,passed,,1,beta,{}\nt,2,failed,,2,other,{}\n")
+    text = draw("matrix?find=beta").text
+    assert "1 of 1 trials · other trials of its tests never touched it ≈ flaky 100%*" in text
+
+
+def test_a_long_name_keeps_its_id_in_the_graph(store_run, draw):
+    store_run(skill_map=MAP.replace("Beta", "A name that goes on " * 6))
+    assert r"…\n(b)" in draw("graph").app.get("graphviz_chart")[0].proto.spec
+
+
+def test_what_an_agent_said_instead_of_a_call_is_not_folded_away(draw, write, trial):
+    write("skills.yaml", "skills: [{id: a, tools: [pay]}]")
+    asked = {"skills": "a", "query": "Pay it"}
+    refusal = trial("t", calls=[], reply="I cannot", **asked)
+    Project().ingest(write("old.jsonl", trial("t", calls=["pay"], **asked)), run="old")
+    Project().ingest(write("new.jsonl", refusal), run="new")
+    before, after = draw("compare?test=t").text.split("First difference")
+    assert before.count("Pay it") == 2 and "I cannot" in after
+
+
+def test_the_columns_to_match_have_distinct_names_in_chinese():
+    words = catalogue("zh")
+    names = [words[name] for name in column_matching._fields().values()]
+    assert len(set(names)) == len(names)
 
 
 def test_the_cause_of_a_loss_leads_to_the_first_difference(demo, draw):
@@ -265,6 +342,11 @@ def test_odd_runs_and_broken_files_give_a_sentence(store_run, draw, tmp_path, na
 def test_a_stale_link_gives_a_sentence(store_run, draw, address, sentence):
     store_run()
     assert sentence in draw(address).text
+
+
+def test_a_deleted_run_to_compare_with_leaves_a_way_on(store_run, draw):
+    store_run()
+    assert draw(draw("?since=gone").link("Go to the latest run")).app.metric
 
 
 def test_a_partial_run_is_shown_only_by_name(store_run, draw):

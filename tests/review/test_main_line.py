@@ -33,7 +33,9 @@ def test_nightly_runs_do_not_hide_what_the_week_lost(store, skillcov):
     store("tuesday", "03-10")
     diff = Project().meeting().diff
     assert (diff.old.name, diff.figures["basic"].change) == ("friday", -50)
-    assert "since friday" in skillcov("report", "--format", "html").out
+    pack = skillcov("report", "--format", "html").out
+    assert "since friday" in pack
+    assert pack.index("What changed") < pack.index("Next tests") < pack.index("Tests that changed")
     assert [point.run.name for point in Project().meeting("monday").trend] == ["friday", "monday"]
     store("request", "03-11", branch="fix-b")
     assert Project().meeting().diff.old.name == "tuesday"
