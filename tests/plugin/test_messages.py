@@ -39,6 +39,7 @@ SOURCE = r"""
     def test_unittest(text): unittest.TestCase().assertEqual([text], ["ok"])
 """
 PIECES = r"4539|5787|6362|1486|8763|exampl|sample-m|il\.org|Zq8X|Po3N|EdCb|EMP-9|8273"
+BY_CHANCE = r"<\w+:\w+>| at 0x[0-9a-f]+"  # a mask or a memory address may hold any digits
 
 
 @pytest.mark.parametrize("verbosity", ["-q", "-vv"])
@@ -46,7 +47,7 @@ def test_no_piece_of_a_value_is_stored(suite, verbosity):
     suite.map("mask: ['EMP-\\d{6}']\nskills: [{id: S1}]")
     suite.write(SOURCE)
     suite.record(verbosity, "--tb=line", "-rN").assert_outcomes(failed=140)
-    messages = [re.sub(r"<\w+:\w+>", "", m) for (m,) in suite.rows("SELECT message FROM trials")]
+    messages = [re.sub(BY_CHANCE, "", m) for (m,) in suite.rows("SELECT message FROM trials")]
     assert [message for message in messages if re.search(PIECES, message)] == []
 
 
@@ -87,6 +88,6 @@ def test_nor_is_one_stored_from_junit_xml(suite, options):
     suite.write(SOURCE)
     suite.run("--junitxml=j.xml", *options)
     suite.project.ingest("j.xml")
-    messages = [re.sub(r"<\w+:\w+>", "", m) for (m,) in suite.rows("SELECT message FROM trials")]
+    messages = [re.sub(BY_CHANCE, "", m) for (m,) in suite.rows("SELECT message FROM trials")]
     assert len(messages) == 140
     assert [message for message in messages if re.search(PIECES, message)] == []
