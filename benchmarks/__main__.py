@@ -1,6 +1,7 @@
 """Runs the suites: every module here that has a `run(bench)`."""
 
 import argparse
+import compileall
 import os
 import pkgutil
 import platform
@@ -9,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.timing import Bench
+from benchmarks.timing import ROOT, Bench
 
 
 def main() -> None:
@@ -26,6 +27,8 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.suites) - set(suites):
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
+    for package in ("coverage_core", "dashboard"):  # as pip does when it installs them
+        compileall.compile_dir(ROOT / package, quiet=2)
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores, seed {options.seed}")
     for name in options.suites or suites:
         for scale in options.scale:

@@ -1,3 +1,4 @@
+import compileall
 import json
 import os
 import re
@@ -25,6 +26,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    """Where Python writes no bytecode, hundreds of child processes would each compile it all."""
+    if sys.dont_write_bytecode and not hasattr(session.config, "workerinput"):
+        for folder in ("coverage_core", "dashboard"):
+            compileall.compile_dir(session.config.rootpath / folder, quiet=2)
 
 
 @pytest.fixture(autouse=True)

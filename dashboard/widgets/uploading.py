@@ -10,7 +10,7 @@ import streamlit as st
 from markupsafe import Markup
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from coverage_core.api import Destination, NewMap, Upload
+from coverage_core.api import Destination, Ingested, NewMap, Upload
 from coverage_core.api.display import file_lines, note_lines, outcome_lines, without_options
 from coverage_core.api.results import UploadPreview, look_like_several_runs, map_edits
 from coverage_core.errors import SkillcovError
@@ -23,16 +23,21 @@ from dashboard.widgets.column_matching import chosen_columns, match_columns
 from dashboard.widgets.markup import link, muted, notice, tag
 
 
+# What an action says once it is done. Making a link asks Streamlit for the address, and there a
+# second click would stop the action half way. So actions leave their links to the next drawing.
+Outcome = Callable[[], Markup]
+
+
 @dataclass
 class _Box:
     """One viewer's upload box. A double click runs the page twice, and both runs share it."""
 
     round: int = 0  # Each round has new widgets, which are empty.
-    outcome: Markup | None = None
+    outcome: Outcome | None = None
     previews: dict[object, UploadPreview] = field(default_factory=dict)
     lock: Lock = field(default_factory=Lock)
 
-    def finish(self, round_: int, act: Callable[[], Markup]) -> None:
+    def finish(self, round_: int, act: Callable[[], Outcome]) -> None:
         """Act, unless another click already has. Then draw the page afresh."""
         with st.spinner(tr("Reading…")), self.lock:
             if self.round == round_:
@@ -66,7 +71,7 @@ def _logs(view: View, box: _Box, round_: int) -> None:
     label = tr("Upload logs and test results")
     files = st.file_uploader(label, accept_multiple_files=True, key=f"logs-{round_}")
     if not files:
-        markup.show(box.outcome)
+        markup.show(box.outcome() if box.outcome else None)
         return
     box.outcome = None
     production = st.checkbox(tr("This is production traffic, not a test run"), key=f"live-{round_}")
@@ -175,42 +180,47 @@ def _destination(view: View, name: str, date: str, key: str) -> Destination | No
     return Destination(name, at=at)
 
 
-def _store(view: View, plan: Sequence[tuple[list[Upload], Destination]], skip_bad: bool) -> Markup:
-    outcomes: list[Markup] = []
+def _store(view: View, plan: Sequence[tuple[list[Upload], Destination]], skip_bad: bool) -> Outcome:
+    stored: list[Ingested] = []
+    refusals: list[Markup] = []
     for uploads, to in plan:
+        names = ", ".join(upload.name for upload in uploads)
         try:
-            stored = view.project.ingest_uploads(uploads, to, skip_bad)
+            stored.append(view.project.ingest_uploads(uploads, to, skip_bad))
         except SkillcovError as error:
-            if not outcomes:
+            if not stored:
                 raise
-            not_stored = tr("Not stored: {files}.", files=", ".join(u.name for u in uploads))
-            outcomes.append(notice("bad", not_stored, "\n", without_options(str(error))))
-            continue
-        view.record("upload", ", ".join(upload.name for upload in uploads))
-        lines = [tag("p", without_options(line)) for line in outcome_lines(stored)]
-        href = address.to(address.HOME, run=stored.run.name) if stored.run else address.to("demand")
-        outcomes.append(notice("good", lines, link(tr("Have a look"), href)))
-    return tag("div", outcomes)
+            not_stored = tr("Not stored: {files}.", files=names)
+            refusals.append(notice("bad", not_stored, "\n", without_options(str(error))))
+        else:
+            view.record("upload", names)
+    return lambda: tag("div", list(map(_stored_notice, stored)), refusals)
+
+
+def _stored_notice(stored: Ingested) -> Markup:
+    lines = [tag("p", without_options(line)) for line in outcome_lines(stored)]
+    href = address.to(address.HOME, run=stored.run.name) if stored.run else address.to("demand")
+    return notice("good", lines, link(tr("Have a look"), href))
 
 
 def _map(view: View, box: _Box, round_: int) -> None:
     file = st.file_uploader(tr("Upload a skill map (YAML or a spreadsheet)"), key=f"map-{round_}")
     if file is None:
-        markup.show(box.outcome)
+        markup.show(box.outcome() if box.outcome else None)
         return
     box.outcome = None
     new = view.project.check_map(Upload(file.name, file.getvalue()))
     valid = tr("The map is valid. Active skills: {count}.", count=len(new.map.active))
     markup.show(notice("info", valid, _edits(view, new)))
 
-    def use() -> Markup:
+    def use() -> Outcome:
         if view.visitor.email:
             view.project.require_same_sources(new)
         kept = view.project.replace_map(new)
         view.record("map", view.project.map_path.name)
         wrote = tag("p", tr("Wrote {file}", file=view.project.map_path))
         earlier = tr("The earlier map is kept as {file}.", file=kept) if kept else None
-        return notice("good", wrote, earlier)
+        return partial(notice, "good", wrote, earlier)
 
     if st.button(tr("Use this map"), type="primary"):
         box.finish(round_, use)

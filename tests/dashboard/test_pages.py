@@ -307,7 +307,8 @@ RUN_PAGES = ["overview", "matrix", "graph", "trends", "evidence", "compare", "me
 @pytest.mark.parametrize("name", RUN_PAGES)
 def test_an_empty_folder_says_what_to_do_and_stays_empty(draw, tmp_path, name):
     page = draw(name)
-    assert "No run is stored yet" in page.text
+    missing = "No production traces are" if name == "demand" else "No run is"
+    assert f"{missing} stored yet" in page.text
     assert any("skillcov ingest" in code.value for code in page.app.code)
     assert not list(tmp_path.iterdir())
 
@@ -315,6 +316,9 @@ def test_an_empty_folder_says_what_to_do_and_stays_empty(draw, tmp_path, name):
 @pytest.mark.parametrize("name", [*RUN_PAGES, "data"])
 def test_odd_runs_and_broken_files_give_a_sentence(store_run, draw, tmp_path, name):
     store_run(rows=",,,,1,alpha,{}\n")
+    if name == "demand":  # without traffic, it looks at no run and no map
+        (traffic := tmp_path / "traffic.csv").write_text("query,tool\nHello,alpha\n")
+        Project().ingest(traffic, production=True)
     assert "Open the Data page" not in draw(name).text
     (tmp_path / "skills.yaml").write_text("skills: [{id: a, status: planned}]")
     assert "Open the Data page" not in draw(name).text
