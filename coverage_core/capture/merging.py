@@ -22,7 +22,7 @@ _began, _ending = attrgetter("began"), attrgetter("ended", "began")
 
 
 def merge(known: list[Sighting], sightings: Iterable[Sighting]) -> None:
-    """Add sightings to the known calls. Where two disagree, a failure and then the known stand."""
+    """Add sightings to the known calls. A failure wins; otherwise what is known stays."""
     by_source = defaultdict(list)
     for sighting in sorted(sightings, key=_ending):
         by_source[sighting.source].append(sighting)
@@ -82,6 +82,7 @@ def _pair(
 def _place_of_twin(
     seen: Sighting, queue: list[tuple[Sighting, float]], fits: Callable[[Call, Call], bool]
 ) -> int | None:
+    """Find the first known call that overlaps a sighting in time, and fits it."""
     began, ended = (-inf, inf) if seen.source == BY_HAND else (seen.began, seen.ended)
     for place in range(bisect(queue, began, key=lambda entry: entry[0].ended), len(queue)):
         known, earliest = queue[place]
@@ -103,7 +104,7 @@ def _absorb(known: Sighting, seen: Sighting) -> None:
 
 
 def _has_part_of_arguments(one: Call, other: Call) -> bool:
-    """A framework fills in defaults, and a test may record only the arguments that matter."""
+    """Tell whether one call's arguments are among the other's, which may have defaults too."""
     try:
         fewer, more = sorted(
             (msgspec.json.decode(call.args or "{}", type=dict) for call in (one, other)), key=len

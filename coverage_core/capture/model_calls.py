@@ -85,7 +85,10 @@ class ModelCall:
                         known.status, known.result = call.status, call.result
 
     def _read_end(self, latest_first: Iterable[Json]) -> list[tuple[Sighting, Json]]:
-        """Read back only as far as calls wait for results, so that long histories cost little."""
+        """Read the user's new turns and the tools' results from the end of a request.
+
+        It reads back only as far as calls wait for results, so that long histories cost little.
+        """
         waiting = self.heard.waiting
         fresh: list[Json] = []
         results: list[tuple[str | None, Json]] = []
@@ -116,7 +119,7 @@ class ModelCall:
         ]
 
     def _give_result(self, key: str | None, block: Json, asked: list[Call]) -> Sighting:
-        """Conversations that run side by side may use the same ids, so the arguments decide."""
+        """Complete a waiting call. Parallel conversations may share ids, so arguments decide."""
         waiting = self.heard.waiting[self.source, key]
         alike = [r for r in waiting if any(same_arguments(r.call, call) for call in asked)]
         request = alike[0] if alike else max(waiting, key=lambda request: request.began)

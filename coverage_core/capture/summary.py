@@ -18,7 +18,7 @@ from coverage_core.ingest.spans.conventions import kind_of, request_id_of
 from coverage_core.ingest.spans.tree import traces_in
 from coverage_core.ingest.steps import with_steps
 from coverage_core.ingest.values import total
-from coverage_core.records import Trace
+from coverage_core.records import Call, Trace
 
 
 def completed(noted: Trace, heard: Heard, by_hand: list[Sighting]) -> Trace:
@@ -26,14 +26,8 @@ def completed(noted: Trace, heard: Heard, by_hand: list[Sighting]) -> Trace:
     read_streams(heard)
     model_calls = _each_once(list(heard.model_calls))
     traced = _span_traces(heard)
-    in_framework = any(call.source in FRAMEWORKS for call in model_calls)
 
-    # The source that comes first gives the arguments. The decorator sees defaults filled in.
-    known: list[Sighting] = []
-    for sources in (FRAMEWORKS, (MCP,)):
-        merge(known, (run for run in heard.runs if run.source in sources))
-    merge(known, _span_calls(heard, traced, with_handoffs=not in_framework))
-    merge(known, (run for run in heard.runs if run.source == DECORATOR))
+    known = _tool_runs(heard, traced, model_calls)
     ran = {seen.call.tool for seen in (*known, *by_hand)}
     not_tools = (heard.not_tools | _output_forms(model_calls)) - ran
     merge(known, _requests(heard, model_calls, not_tools))
@@ -48,35 +42,66 @@ def completed(noted: Trace, heard: Heard, by_hand: list[Sighting]) -> Trace:
     merge(known, _steps(known, own, inner))
     merge(known, by_hand)
 
-    views = [_conversation(own, inner), _traced_conversation(traced, first_sign)]
+    views = [_conversation(own, inner), conversation_of(_agents_traces(traced, first_sign))]
     if agent_spans and not any(call.source in FRAMEWORKS for call in own):
         views.reverse()  # the client sees such a framework's prompts, and not the user's words
-    trace = _first_known(noted, _first_known(*views))
+    trace = structs.replace(noted, calls=_in_order(known, by_hand))
+    for view in views:
+        fill_gaps(trace, view)
     offered = {offer.name: offer for offer in trace.offered} or dict(heard.listed)
     for offer in (offer for view in views for offer in view.offered):
         if offer.description and offer.name in offered:  # spans often give only the name
             offered[offer.name] = offer
     trace.offered = [offer for offer in offered.values() if offer.name not in not_tools]
-    stated = {BY_HAND, *(seen.source for seen in by_hand)}
-    for seen in known:
-        # A call that the model asked for, and that nothing answered, has not done its work.
-        status = seen.call.status or (None if seen.source in stated else "error")
-        seen.call.status = call_status(status, seen.call.result)
-    trace.calls = [seen.call for seen in sorted(known, key=lambda seen: seen.began)]
     return storable(trace)
 
 
-def _first_known(best: Trace, other: Trace) -> Trace:
-    """Return one view of a conversation, with its gaps filled from another."""
-    names = ("turns", "model", "input_tokens", "output_tokens", "offered")
-    filled = {name: getattr(other, name) for name in names if getattr(best, name) in (None, [])}
-    if best.reply is None and not best.earlier_replies:
-        filled |= {"reply": other.reply, "earlier_replies": other.earlier_replies}
-    return structs.replace(best, **filled)
+def fill_gaps(trace: Trace, other: Trace) -> None:
+    """Fill in what a trace lacks, apart from calls, from another view of its conversation."""
+    for name in ("turns", "model", "input_tokens", "output_tokens", "offered"):
+        if getattr(trace, name) in (None, []):
+            setattr(trace, name, getattr(other, name))
+    if trace.reply is None and not trace.earlier_replies:
+        trace.reply, trace.earlier_replies = other.reply, other.earlier_replies
+
+
+def conversation_of(parts: list[Trace]) -> Trace:
+    """Join what was said and spent in several traces of spans. Their calls are left out."""
+    turns: list[str] = []
+    for part in parts:  # a later turn may repeat the earlier ones
+        grown = len(part.turns) > len(turns) and part.turns[: len(turns)] == turns
+        turns = part.turns if grown else turns + part.turns
+    trace = _trace(turns, [text for t in parts for text in (*t.earlier_replies, t.reply) if text])
+    trace.model = next((part.model for part in parts if part.model), None)
+    trace.input_tokens = total([part.input_tokens for part in parts])
+    trace.output_tokens = total([part.output_tokens for part in parts])
+    trace.offered = [offer for part in parts for offer in part.offered]
+    return trace
+
+
+def _tool_runs(heard: Heard, traced: list[Trace], model_calls: list[ModelCall]) -> list[Sighting]:
+    """Return each tool that was seen to run, once. The first source gives the arguments."""
+    known: list[Sighting] = []
+    for sources in (FRAMEWORKS, (MCP,)):
+        merge(known, (run for run in heard.runs if run.source in sources))
+    in_framework = any(call.source in FRAMEWORKS for call in model_calls)
+    merge(known, _span_calls(heard, traced, with_handoffs=not in_framework))
+    # The decorator comes last, because it sees the defaults that a framework has filled in.
+    merge(known, (run for run in heard.runs if run.source == DECORATOR))
+    return known
+
+
+def _in_order(known: list[Sighting], by_hand: list[Sighting]) -> list[Call]:
+    """Return the calls as they began. One that was asked for and never answered has failed."""
+    stated = {BY_HAND, *(seen.source for seen in by_hand)}
+    for seen in known:
+        status = seen.call.status or (None if seen.source in stated else "error")
+        seen.call.status = call_status(status, seen.call.result)
+    return [seen.call for seen in sorted(known, key=lambda seen: seen.began)]
 
 
 class _Periods:
-    """Tells quickly whether some period holds another."""
+    """Tells quickly whether a model call took place within any of some periods."""
 
     def __init__(self, periods: Iterable[Sighting | ModelCall]) -> None:
         closed = sorted((period.began, period.ended) for period in periods if period.ended < inf)
@@ -105,13 +130,14 @@ def _each_once(calls: list[ModelCall]) -> list[ModelCall]:
 
 
 def _output_forms(calls: list[ModelCall]) -> set[str]:
-    """A tool that is forced on the model, and never answered, only gives its output a form."""
+    """Name the tools that are forced on the model and never answered: its structured output."""
     answered = {r.call.tool for call in calls for r in call.requests if r.call.status}
     free = {offer.name for call in calls if not call.forced for offer in call.offered}
     return {call.offered[0].name for call in calls if call.forced} - answered - free
 
 
 def _requests(heard: Heard, calls: list[ModelCall], not_tools: set[str]) -> Iterator[Sighting]:
+    """Yield the tool calls that the model asked for, whether or not they were seen to run."""
     for model_call in calls:
         for request in model_call.requests:
             call = structs.replace(request.call)
@@ -131,7 +157,7 @@ def _inside_tools(calls: list[ModelCall], known: list[Sighting]) -> dict[ModelCa
 
 
 def _agents_own(calls: list[ModelCall], not_tools: set[str], first_sign: float) -> list[ModelCall]:
-    """The agent is whoever has tools. Where nobody has, it is whoever acted first."""
+    """Keep the model calls of whoever has tools or, where nobody has, of whoever acted first."""
 
     def has_tools(call: ModelCall) -> bool:
         names = [*(o.name for o in call.offered), *(r.call.tool for r in call.requests)]
@@ -163,7 +189,7 @@ def _steps(
 
 
 def _conversation(own: list[ModelCall], inner: Iterable[ModelCall]) -> Trace:
-    """A sub-agent's tokens and tools are the agent's, but it does not talk with the user."""
+    """Join the agent's model calls. Those of sub-agents add their tokens and tools, not words."""
     turns: list[str] = []
     last: ModelCall | None = None
     for call in [call for call in own if call.ended < inf] or own[:1]:  # a failed one is resent
@@ -201,20 +227,10 @@ def _span_calls(heard: Heard, traces: list[Trace], with_handoffs: bool) -> Itera
             yield Sighting(plain, library, span.started or 0, span.ended or inf)
 
 
-def _traced_conversation(traces: list[Trace], first_sign: float) -> Trace:
-    """The rule of `_agents_own`, for whole traces of spans."""
+def _agents_traces(traces: list[Trace], first_sign: float) -> list[Trace]:
+    """Apply the rule of `_agents_own` to whole traces of spans."""
     own = [trace for trace in traces if trace.calls or trace.offered]
-    own = own or [t for t in traces if t.turns and (t.started or 0) <= first_sign][:1]
-    turns: list[str] = []
-    for part in own:  # a later turn may repeat the earlier ones
-        grown = len(part.turns) > len(turns) and part.turns[: len(turns)] == turns
-        turns = part.turns if grown else turns + part.turns
-    trace = _trace(turns, [text for t in own for text in (*t.earlier_replies, t.reply) if text])
-    trace.model = next((part.model for part in own if part.model), None)
-    trace.input_tokens = total([part.input_tokens for part in own])
-    trace.output_tokens = total([part.output_tokens for part in own])
-    trace.offered = [offer for part in own for offer in part.offered]
-    return trace
+    return own or [t for t in traces if t.turns and (t.started or 0) <= first_sign][:1]
 
 
 def _trace(turns: list[str], replies: list[str]) -> Trace:

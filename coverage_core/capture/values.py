@@ -9,7 +9,7 @@ Value = TypeVar("Value")
 
 
 def as_text(value: object) -> str | None:
-    """Text as it is, and anything else as JSON. A strange value must not break a test."""
+    """Return text as it is, and anything else as JSON. A strange value must not break a test."""
     if value is None or isinstance(value, str):
         return value and valid(value)
     try:
@@ -51,6 +51,7 @@ _encode = msgspec.json.Encoder(enc_hook=_plain).encode
 
 
 def described(value: object, how: Callable[[object], str] = str) -> str:
+    """Return `how(value)`, or the name of the value's class if that raises an error."""
     try:
         return valid(how(value))
     except Exception:
@@ -58,4 +59,5 @@ def described(value: object, how: Callable[[object], str] = str) -> str:
 
 
 def valid(text: str) -> str:
+    """Replace what UTF-8 cannot hold, such as half an emoji."""
     return text.encode(errors="replace").decode()

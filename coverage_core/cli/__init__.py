@@ -75,7 +75,7 @@ for command in chain.from_iterable(_COMMANDS.values()):
 
 
 def start() -> None:
-    """Run `main` as a program of its own, in which we may tune the collector and take signals."""
+    """Run `main` as a program, which may tune the garbage collector and handle signals."""
     gc.set_threshold(200_000, 20, 100)  # records hold no cycles, and looking costs a fifth
     received = _exit_on_signals()
     try:
@@ -115,6 +115,7 @@ def _exit_on_signals() -> list[int]:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run a command, and turn an expected error into a message and exit code 2."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Windows pipes default to a legacy code page
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from coverage_core.cli import options
 from coverage_core.cli.console import deliver, progress_bar, protect_inputs, warn
-from coverage_core.cli.ingest import open_run
+from coverage_core.cli.opening import open_project, open_run
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 
@@ -36,20 +36,20 @@ def grade(
     lang: options.Language = None,
 ) -> None:
     """Apply task scripts to traces that exist already. Exit 1 if any trial fails."""
-    from coverage_core.api import Destination, Project
+    from coverage_core.api import Destination
     from coverage_core.outputs import grading
     from coverage_core.outputs.wording import some
     from coverage_core.tasks import stored
     from coverage_core.tasks.loading import is_task_file, load_scripts
 
     protect_inputs(output, map_path, db, [tasks, *(files or ())])
-    home = Project(map_path, db)
+    home = open_project(map_path, db)
     more = [file for file in files or () if is_task_file(Path(file))]  # from a shell's glob
     scripts = load_scripts([tasks, *more], home.optional_map)
     if save and any(known.name == save for known in home.runs()):
         raise SkillcovError(tr("The run {run} exists. Give --save a new name.", run=save))
     logs = [file for file in files or () if file not in more]
-    project, source = open_run(logs, run, map_path, db, column, skip_bad)
+    project, source = open_run(home, logs, run, column, skip_bad)
     with progress_bar() as progress:
         trials = project.recorded_trials(source)
         graded = stored.grade_trials(scripts, trials, jobs, progress)
@@ -84,13 +84,12 @@ def calibrate(
     lang: options.Language = None,
 ) -> None:
     """Compare the judge with replies that you have labelled."""
-    from coverage_core.api import Project
     from coverage_core.outputs import grading
     from coverage_core.tasks import calibration
     from coverage_core.tasks.script import NO_MAP
 
     protect_inputs(output, map_path, None, [labelled])
-    skill_map = Project(map_path).optional_map or NO_MAP
+    skill_map = open_project(map_path).optional_map or NO_MAP
     needed = skill_map.pass_score if pass_score is None else pass_score
     with progress_bar() as progress:
         found = calibration.calibrate(
@@ -98,7 +97,7 @@ def calibrate(
         )
     deliver(grading.calibration_output(found, format_), output)
     if drift := list(grading.drift(found, min_kappa, min_agreement)):
-        warn("\n".join(drift))
+        warn(*drift)
         raise Exit(1)
 
 
@@ -117,7 +116,7 @@ def contracts(
     from coverage_core.outputs.exports import render_table
 
     protect_inputs(output, map_path, db, files)
-    project, run_id = _open(files, run, production, map_path, db, column)
+    project, run_id = _open_traces(open_project(map_path, db), files, run, production, column)
     found = project.breaches(run_id)
     if not found.checked:
         raise SkillcovError(
@@ -148,31 +147,28 @@ def regression(
     lang: options.Language = None,
 ) -> None:
     """Turn a trace into a masked task script to edit. Looks in production and in every run."""
-    from coverage_core.api import Project
-
     protect_inputs(output, map_path, db, files)
     if output and output.is_file():
         raise SkillcovError(tr("{file} exists already. Name another with --output.", file=output))
+    project, run_id = open_project(map_path, db), None
     if files or run or production:
-        project, run_id = _open(files, run, production, map_path, db, column)
-    else:
-        project, run_id = Project(map_path, db), None
+        project, run_id = _open_traces(project, files, run, production, column)
     deliver(project.regression_task(trace, run_id, task_id).encode(), output)
 
 
-def _open(
+def _open_traces(
+    project: "Project",
     files: list[str] | None,
     run: str | None,
     production: bool,
-    map_path: Path | None,
-    db: Path | None,
     columns: list[str] | None,
 ) -> "tuple[Project, int]":
-    from coverage_core.api import PRODUCTION, Project
+    """Return the id of a run or of production, with the project that has it."""
+    from coverage_core.api import PRODUCTION
 
     if production and (files or run):
         raise SkillcovError(tr("--production takes no FILES and no --run."))
     if production:
-        return Project(map_path, db), PRODUCTION
-    project, chosen = open_run(files, run, map_path, db, columns)
+        return project, PRODUCTION
+    project, chosen = open_run(project, files, run, columns)
     return project, chosen.run_id

@@ -13,6 +13,7 @@ from typer import Argument, Exit, Option
 from coverage_core.capture.receiver.environment import exporter_variables, no_spans, override_notice
 from coverage_core.cli import options
 from coverage_core.cli.console import say, warn
+from coverage_core.cli.opening import open_project
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 
@@ -30,17 +31,13 @@ def collect(
         list[str] | None,
         Argument(metavar="-- COMMAND", help="Run this. Without it, listen until stopped."),
     ] = None,
-    run: Annotated[
-        str | None, Option(metavar="NAME", help="Add to this run. Default: a new one.")
-    ] = None,
+    run: options.TargetRun = None,
     results: Annotated[
         list[str] | None, Option(metavar="FILE", help="Test results that the command writes.")
     ] = None,
-    production: Annotated[
-        bool, Option("--production", help="Real traffic: shows demand, never counts as coverage.")
-    ] = False,
-    label: Annotated[list[str] | None, Option(metavar="K=V", help="Such as branch=main.")] = None,
-    replace: Annotated[bool, Option("--replace", help="Start the named run afresh.")] = False,
+    production: options.AsProduction = False,
+    label: options.Labels = None,
+    replace: options.Replace = False,
     host: Annotated[
         str, Option(help="Any address but this machine's own needs $SKILLCOV_TOKEN.")
     ] = "127.0.0.1",
@@ -53,7 +50,7 @@ def collect(
     lang: options.Language = None,
 ) -> None:
     """Receive OpenTelemetry spans from an agent in any language, and store them."""
-    from coverage_core.api import Destination, Project
+    from coverage_core.api import Destination
     from coverage_core.capture.receiver.child import run_command, wait_for_stop
     from coverage_core.capture.receiver.server import Receiver
 
@@ -63,7 +60,7 @@ def collect(
         raise SkillcovError(tr("--production takes no --results."))
     token = os.environ.get("SKILLCOV_TOKEN")
     port = (0 if command else OTLP_PORT) if port is None else port
-    project, code, interrupted = Project(map_path, db), 0, False
+    project, code, interrupted = open_project(map_path, db), 0, False
     before = _written(results or [])
     to = Destination(run, production, labels=options.pairs(label), replace=replace)
     with project.spool(to) as spool:
@@ -147,8 +144,6 @@ def _show(ingested: "Ingested | None") -> None:
     from coverage_core.outputs.ingests import note_lines, outcome_lines
 
     if ingested:
-        for line in outcome_lines(ingested):
-            say(line)
+        say(*outcome_lines(ingested))
         sys.stdout.flush()  # a service's log is a pipe, which would hold the lines back
-        for line in note_lines(ingested):
-            warn(line)
+        warn(*note_lines(ingested))

@@ -11,13 +11,16 @@ from coverage_core.outputs.escaping import terminal_text
 from coverage_core.outputs.overwriting import protect_inputs as protect_inputs
 
 
-def say(text: str) -> None:
-    print(terminal_text(text.removesuffix("\n")))
+def say(*lines: str) -> None:
+    """Print results to standard output."""
+    for line in lines:
+        print(terminal_text(line.removesuffix("\n")))
 
 
-def warn(text: str) -> None:
-    """Print a message to standard error."""
-    print(terminal_text(text), file=sys.stderr)
+def warn(*lines: str) -> None:
+    """Print messages to standard error."""
+    for line in lines:
+        print(terminal_text(line), file=sys.stderr)
 
 
 def deliver(content: bytes, output: Path | None) -> None:

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from coverage_core.cli import options
 from coverage_core.cli.console import deliver, protect_inputs, say
+from coverage_core.cli.opening import open_project
 from coverage_core.language import tr
 
 
@@ -20,11 +21,10 @@ def runs(
     lang: options.Language = None,
 ) -> None:
     """List the stored runs, or delete one."""
-    from coverage_core.api import Project
     from coverage_core.outputs.exports import render_table
     from coverage_core.outputs.review_tables import runs_table
 
-    project = Project(map_path, db).require_database()
+    project = open_project(map_path, db).require_database()
     if delete is not None:
         project.delete_run(delete)
         say(tr("Deleted run {run}.", run=delete))
@@ -42,12 +42,11 @@ def sql(
     lang: options.Language = None,
 ) -> None:
     """Run a read-only SQL query."""
-    from coverage_core.api import Project
     from coverage_core.outputs.exports import render_table
     from coverage_core.outputs.table import Table
 
     protect_inputs(output, map_path, db, None)
-    columns, rows = Project(db=db).require_database().query(query)
+    columns, rows = open_project(db=db).require_database().query(query)
     deliver(render_table(Table("", columns, rows, raw=True), format_), output)
 
 
@@ -57,9 +56,7 @@ def export(
     lang: options.Language = None,
 ) -> None:
     """Write the whole database as Parquet files."""
-    from coverage_core.api import Project
-
-    Project(db=db).export(folder)
+    open_project(db=db).export(folder)
     say(tr("Wrote {file}", file=folder))
 
 
@@ -69,9 +66,7 @@ def restore(
     lang: options.Language = None,
 ) -> None:
     """Make a new database from an export."""
-    from coverage_core.api import Project
-
-    project = Project(db=db)
+    project = open_project(db=db)
     project.restore(folder)
     say(tr("Wrote {file}", file=project.db_path))
 
@@ -83,7 +78,5 @@ def prune(
     lang: options.Language = None,
 ) -> None:
     """Delete old production traces, and their text from the disk."""
-    from coverage_core.api import Project
-
-    deleted = Project(map_path, db).prune(before)
+    deleted = open_project(map_path, db).prune(before)
     say(tr("Production traces deleted: {count:,}.", count=deleted))

@@ -12,6 +12,7 @@ from typer import Option
 from coverage_core import settings
 from coverage_core.cli import options
 from coverage_core.cli.console import deliver, warn
+from coverage_core.cli.opening import open_project
 from coverage_core.language import tr
 
 if TYPE_CHECKING:
@@ -41,12 +42,10 @@ def demo(
 
 def build_demo(folder: Path) -> "Project":
     """Put a copy of the example's map, and a database of its history, into the folder."""
-    from coverage_core.api import Project
-
     example = settings.bundled("data") / "travel"
     folder.mkdir(parents=True, exist_ok=True)
     map_path = shutil.copyfile(example / settings.DEFAULT_MAP, folder / settings.DEFAULT_MAP)
-    project = Project(map_path, folder / settings.DEFAULT_DB)
+    project = open_project(map_path, folder / settings.DEFAULT_DB)
     sys.path.insert(0, str(example))
     try:
         import_module("demo_history").store_history(project)

@@ -7,6 +7,7 @@ from typer import Argument, BadParameter, Option
 
 from coverage_core.cli import options
 from coverage_core.cli.console import deliver, progress_bar, protect_inputs, say, warn
+from coverage_core.cli.opening import open_project
 from coverage_core.language import tr
 
 
@@ -31,7 +32,6 @@ def discover(
     lang: options.Language = None,
 ) -> None:
     """Find skills that users ask for and the map lacks, in FILES or in stored production traces."""
-    from coverage_core.api import Project
     from coverage_core.discovery.candidates import QueryFate
     from coverage_core.outputs import candidates
     from coverage_core.outputs.escaping import csv_bytes
@@ -39,7 +39,7 @@ def discover(
 
     protect_inputs(assignments, map_path, db, files)
     with progress_bar() as progress:
-        discovery, fates = Project(map_path, db).discover_rows(
+        discovery, fates = open_project(map_path, db).discover_rows(
             files or (), model, options.pairs(column), skip_bad, progress
         )
     if assignments:
@@ -51,8 +51,7 @@ def discover(
     else:
         deliver(candidates.candidates_csv(discovery), None)
         warn(candidates.model_line(discovery.model))
-    for line in discovery.warnings:
-        warn(line)
+    warn(*discovery.warnings)
 
 
 def candidate(
@@ -76,11 +75,9 @@ def candidate(
     lang: options.Language = None,
 ) -> None:
     """Accept a candidate as a new skill, merge it into a known one, or dismiss it."""
-    from coverage_core.api import Project
-
     if (action == "merge") != bool(into) or (scenario and not into):
         raise BadParameter(tr("merge needs --into SKILL; nothing else takes --into or --scenario."))
-    project = Project(map_path, db)
+    project = open_project(map_path, db)
     if action == "restore":
         project.restore_candidate(candidate_id)
         say(tr("“{id}” may be suggested again.", id=candidate_id))

@@ -6,6 +6,7 @@ from typer import Argument, Exit, Option
 
 from coverage_core.cli import options
 from coverage_core.cli.console import progress_bar, say, warn
+from coverage_core.cli.opening import open_project, read_files
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 
@@ -29,22 +30,15 @@ def push(
     lang: options.Language = None,
 ) -> None:
     """Add a stored run, or FILES as one run, to a shared history."""
-    from coverage_core.api import Project
-    from coverage_core.outputs.ingests import note_lines
     from coverage_core.outputs.sharing import push_lines
 
-    project = Project(map_path, db)
+    project = open_project(map_path, db)
     if files:
-        project = project.in_memory()
-        with progress_bar() as progress:
-            labels, columns = options.pairs(label), options.pairs(column)
-            read = project.ingest(files, run=run, labels=labels, columns=columns, progress=progress)
-        for line in note_lines(read):
-            warn(line)
+        labels, columns = options.pairs(label), options.pairs(column)
+        project = read_files(project, files, run=run, labels=labels, columns=columns)
     elif label or column:
         raise SkillcovError(tr("--label and --column need FILES. A stored run is pushed as it is."))
-    for line in push_lines(project.push(location, None if files else run)):
-        say(line)
+    say(*push_lines(project.push(location, None if files else run)))
 
 
 def pull(
@@ -68,17 +62,15 @@ def pull(
     lang: options.Language = None,
 ) -> None:
     """Fetch what is new in the shared history and in the sources of production traffic."""
-    from coverage_core.api import Project
     from coverage_core.outputs.sharing import pull_line, pull_warnings
 
-    project = Project(map_path, db)
+    project = open_project(map_path, db)
     with progress_bar() as progress:
         pulls = project.pull(place, since=since, sample=sample, progress=progress)
         project.refresh_traffic(progress)
     for pulled in pulls:
         if pulled.has_news or not pulled.problem:
             say(pull_line(pulled))
-        for line in pull_warnings(pulled):
-            warn(line)
+        warn(*pull_warnings(pulled))
     if any(pulled.problem for pulled in pulls):
         raise Exit(2)

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from coverage_core.cli import options
 from coverage_core.cli.console import say, warn
+from coverage_core.cli.opening import open_project
 from coverage_core.language import tr
 
 _Sources = Annotated[
@@ -25,9 +26,7 @@ def init(
     lang: options.Language = None,
 ) -> None:
     """Draft a skill map from FILES, or else from the stored run. Never overwrites one."""
-    from coverage_core.api import Project
-
-    project = Project(map_file, db)
+    project = open_project(map_file, db)
     draft = project.draft_map(files or [], options.pairs(column))
     for name in draft.passed_over:
         warn(tr("{file}: passed over; nothing to draft from could be read in it.", file=name))
@@ -47,14 +46,13 @@ def check(
     lang: options.Language = None,
 ) -> None:
     """Validate the map, and show where it has drifted from the stored runs."""
-    from coverage_core.api import Project
     from coverage_core.skillmap.fields import schema_text
     from coverage_core.skillmap.model import SkillMap
 
     if schema:
         say(schema_text(SkillMap))
         return
-    project = Project(map_path, db)
+    project = open_project(map_path, db)
     skill_map = project.skill_map
     say(
         tr(
@@ -65,5 +63,4 @@ def check(
             paths=len(skill_map.paths),
         )
     )
-    for note in project.map_notes():
-        say(f"  - {note}")
+    say(*(f"  - {note}" for note in project.map_notes()))

@@ -27,6 +27,14 @@ DbPath = Annotated[
 RunName = Annotated[
     str | None, Option("--run", metavar="NAME", help="A stored run. Default: the latest whole one.")
 ]
+TargetRun = Annotated[
+    str | None, Option("--run", metavar="NAME", help="Add to this run. Default: a new one.")
+]
+AsProduction = Annotated[
+    bool, Option("--production", help="Real traffic: shows demand, never counts as coverage.")
+]
+Labels = Annotated[list[str] | None, Option("--label", metavar="K=V", help="Such as branch=main.")]
+Replace = Annotated[bool, Option("--replace", help="Start the named run afresh.")]
 Baseline = Annotated[
     str | None,
     Option("--baseline", metavar="RUN|REPORT.json|HISTORY", help="What must not be lost since."),

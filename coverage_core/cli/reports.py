@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from coverage_core.cli import options
 from coverage_core.cli.console import deliver, progress_bar, protect_inputs, say, warn
-from coverage_core.cli.ingest import open_run
+from coverage_core.cli.opening import open_project, open_run
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 
@@ -47,11 +47,11 @@ def report(
 
     chosen = _format(format_, output)
     protect_inputs(output, map_path, db, [*(files or ()), baseline])
-    project, stored = open_run(files, run, map_path, db, column, skip_bad)
+    project, stored = open_run(open_project(map_path, db), files, run, column, skip_bad)
     meeting = project.meeting(stored if run else None, baseline, layer)
     deliver(render_report(meeting, chosen, per), output)
-    for line in warnings(meeting.report) if chosen in ("json", "csv") else ():
-        warn(line)
+    if chosen in ("json", "csv"):
+        warn(*warnings(meeting.report))
 
 
 def gate(
@@ -65,13 +65,13 @@ def gate(
     lang: options.Language = None,
 ) -> None:
     """Exit 0 if the run meets the map's gate, 1 if not, 2 if there is too little to judge."""
-    from coverage_core.api import Project
     from coverage_core.outputs.text import gate_text
     from coverage_core.review.history import newest_run
 
-    if not files and not run and (newest := newest_run(Project(map_path, db).runs())):
-        run = newest.name
-    project, stored = open_run(files, run, map_path, db, column, skip_bad)
+    project = open_project(map_path, db)
+    if not files and not run and (newest := newest_run(project.runs())):
+        run = newest.name  # Even a partial one: an older run must not pass in its place.
+    project, stored = open_run(project, files, run, column, skip_bad)
     meeting = project.meeting(stored, baseline)
     meeting.verdict.require_decided()
     say(gate_text(meeting.report, meeting.verdict))
@@ -89,12 +89,11 @@ def diff(
     lang: options.Language = None,
 ) -> None:
     """Show what changed between two runs, each under its own map, and why."""
-    from coverage_core.api import Project
     from coverage_core.outputs.exports import render_diff
 
     chosen = _format(format_, output)
     protect_inputs(output, map_path, db, [old, new] if new else [old])
-    deliver(render_diff(Project(map_path, db).diff(old, new), chosen), output)
+    deliver(render_diff(open_project(map_path, db).diff(old, new), chosen), output)
 
 
 def next_tests(
@@ -112,7 +111,7 @@ def next_tests(
     from coverage_core.outputs.review_tables import next_table
     from coverage_core.outputs.text import next_text
 
-    project, stored = open_run(files, run, map_path, db)
+    project, stored = open_run(open_project(map_path, db), files, run)
     if by == "demand":
         _prepare_demand(project)
     meeting = project.meeting(stored)
@@ -130,12 +129,11 @@ def demand(
     lang: options.Language = None,
 ) -> None:
     """Show what production asks for, and how much of that the tests prove."""
-    from coverage_core.api import Project
     from coverage_core.outputs.exports import render_demand
 
-    project, stored = Project(map_path, db), None
+    project, stored = open_project(map_path, db), None
     if run or project.runs() or not project.production_files():
-        project, stored = open_run(None, run, map_path, db)
+        project, stored = open_run(project, None, run)
     _prepare_demand(project)
     deliver(render_demand(project.demand(stored), format_), None)
 

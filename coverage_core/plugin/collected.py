@@ -22,17 +22,17 @@ import pytest
 from coverage_core.capture.merging import same_arguments
 from coverage_core.capture.receiver.environment import exporter_variables, no_spans, override_notice
 from coverage_core.capture.recording import expect_traces
+from coverage_core.capture.summary import conversation_of, fill_gaps
 from coverage_core.errors import SkillcovError
 from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.masking import Masker
 from coverage_core.ingest.masking.records import masked
 from coverage_core.ingest.offers import distinct_offers
 from coverage_core.ingest.testnames import canonical
-from coverage_core.ingest.values import total
 from coverage_core.plugin.options import Options
 from coverage_core.plugin.planning import Planner
 from coverage_core.plugin.trials import PARCEL, Parcel
-from coverage_core.records import Call, RunInfo, Trace, Trial
+from coverage_core.records import Call, Trace, Trial
 
 _PLACE = "skillcov_place"  # the attribute of the report that names its worker and its fixtures
 _ADDRESS = "skillcov_address"  # what the main process tells its workers
@@ -107,6 +107,7 @@ class SpanCollector:
         self._options, self._planner, self._settings = options, planner, settings
         self._windows: dict[str | None, _Window] = {}  # by execution
         self._open, self._listening = ExitStack(), ExitStack()
+        self._stopped = False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -148,29 +149,22 @@ class SpanCollector:
         self._listening.close()
         self._open.close()
 
-    def joined(self, run: RunInfo, records: list[Trace | Trial]) -> list[Trace | Trial]:
-        """Stop listening, and return the records with the received traces in them."""
+    def stop(self) -> bool:
+        """Stop listening, and tell whether any spans were lost."""
         self._receiver.wait_for_quiet(0.2)
         self._listening.close()
-        received = self._received()
-        if self._receiver.lost_spans:
-            run.partial = "cut-short"
-        if not received:
-            self.notices.append(no_spans())
-        return self._with(received, records)
+        self._stopped = True
+        return self._receiver.lost_spans
 
-    def so_far(self, records: list[Trace | Trial]) -> list[Trace | Trial]:
-        """Return copies of the records with what has arrived until now, and go on listening."""
-        self._receiver.wait_for_quiet(0.2)
-        return self._with(self._received(), deepcopy(records))
-
-    def _received(self) -> list[tuple[str, Trace]]:
+    def joined(self, records: list[Trace | Trial]) -> list[Trace | Trial]:
+        """Return the records with the traces that have arrived until now."""
+        if not self._stopped:
+            self._receiver.wait_for_quiet(0.2)
+            records = deepcopy(records)  # The same spans will be added again later.
         with self._spool.taking() as taken:
-            return sorted(taken, key=lambda entry: entry[1].started or 0)
-
-    def _with(
-        self, received: list[tuple[str, Trace]], records: list[Trace | Trial]
-    ) -> list[Trace | Trial]:
+            received = sorted(taken, key=lambda entry: entry[1].started or 0)
+        if self._stopped and not received:
+            self.notices.append(no_spans())
         own = {record.trace_id: record for record in records if isinstance(record, Trace)}
         named = {record.trace_id for record in records if isinstance(record, Trial)}
         timetable = _Timetable(self._windows.values(), {origin for origin, _ in received})
@@ -181,7 +175,7 @@ class SpanCollector:
                 parts[trial.trace_id].append(trace)
             elif trace.trace_id in named or trace.calls or trace.offered:
                 others.append(trace)
-        masker = self._planner.skill_map.masker if self._planner.skill_map else Masker()
+        masker = self._planner.masker
         for trace_id, traces in parts.items():
             _add(own[str(trace_id)], traces, masker)
         return records + others
@@ -256,16 +250,7 @@ def _add(own: Trace, received: list[Trace], masker: Masker) -> None:
     own.tags = list(dict.fromkeys(own.tags + [tag for trace in received for tag in trace.tags]))
     # Where some traces have tools, the others are a judge's, or the service's own business.
     agent = [trace for trace in received if trace.calls or trace.offered] or received
-    if not own.turns:
-        for trace in agent:  # a later turn may repeat the earlier ones
-            repeats = trace.turns[: len(own.turns)] == own.turns
-            own.turns = trace.turns if repeats else own.turns + trace.turns
-    replies = [text for trace in agent for text in (*trace.earlier_replies, trace.reply) if text]
-    if own.reply is None and replies:
-        own.reply, own.earlier_replies = replies[-1], own.earlier_replies + replies[:-1]
-    own.model = own.model or next((trace.model for trace in agent if trace.model), None)
-    own.input_tokens = own.input_tokens or total([trace.input_tokens for trace in agent])
-    own.output_tokens = own.output_tokens or total([trace.output_tokens for trace in agent])
+    fill_gaps(own, conversation_of(agent))
 
 
 def _is_same(own: Call, received: Call) -> bool:

@@ -14,6 +14,8 @@ _PATH_OPTIONS = ("--skillcov-map", "--skillcov-db", "--skillcov-out", "--skillco
 
 
 class Identities:
+    """Turns pytest's node ids into test ids."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._prefix = _stray_prefix(config)
 
@@ -21,7 +23,7 @@ class Identities:
         return node_id.removeprefix(self._prefix)
 
     def of(self, item: pytest.Item, claim: Claim, collected_as: str) -> Claim:
-        """`collected_as` is the node id before older xdist appended its @group."""
+        """Give a claim its test id. `collected_as` is the node id before xdist added an @group."""
         if claim.test_id != item.nodeid:  # its collector named it
             return claim
         test_id = self.of_node(collected_as)

@@ -17,7 +17,7 @@ Properties = list[tuple[str, object]]
 
 
 def properties_of(trial: "Trial") -> Properties:
-    """Those that make a test case and the plugin's own record one trial."""
+    """Return the properties by which a JUnit test case is known as this very trial."""
     return _stated(
         test_id=trial.test_id,
         trial=trial.trial,
@@ -29,6 +29,8 @@ def properties_of(trial: "Trial") -> Properties:
 
 
 class JUnit:
+    """Adds properties to test cases, and says on the suite whether the run is partial."""
+
     def __init__(self, config: pytest.Config, options: Options, progress: RunProgress) -> None:
         self._config, self._options, self._progress = config, options, progress
 

@@ -15,7 +15,7 @@ from coverage_core.tasks import TASK_SUFFIXES
 
 
 def left_out_test(config: pytest.Config, options: Options) -> str | None:
-    """Return such a test, if one still exists outside the folders that were run."""
+    """Return a test of the last complete run that still exists outside the folders that ran."""
     if config.args_source is pytest.Config.ArgsSource.TESTPATHS or not options.db.is_file():
         return None
     here = config.invocation_params.dir

@@ -12,7 +12,7 @@ LAYERS = ("unit", "integration", "e2e")
 
 
 class Claim(NamedTuple):
-    """One trial that is meant to run."""
+    """What a test says that it proves, and which of its trials this is."""
 
     test_id: str
     tags: list[str]
@@ -23,7 +23,7 @@ class Claim(NamedTuple):
 
 
 def claim_of(item: pytest.Item) -> Claim:
-    """A collector can give its item an id of its own with the user property `test_id`."""
+    """Read an item's marks. Its user property `test_id`, if any, replaces the node id."""
     return claim_from(str(dict(item.user_properties).get("test_id") or item.nodeid), _marks(item))
 
 
@@ -50,6 +50,7 @@ def skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str | None:
 
 
 def mistakes_in(item: pytest.Item) -> list[str]:
+    """Describe each wrong use of the `skill` mark on an item."""
     found = []
     for mark in _marks(item):
         if not (mark.args or mark.kwargs) or not all(map(_is_tag, _flat(mark.args))):
@@ -66,7 +67,7 @@ def mistakes_in(item: pytest.Item) -> list[str]:
 
 
 def _marks(item: pytest.Item) -> list[pytest.Mark]:
-    """From the module's down to those of a `pytest.param`."""
+    """List the `skill` marks, from the module's down to those of a `pytest.param`."""
     return [mark for node in item.listchain() for mark in node.own_markers if mark.name == "skill"]
 
 
@@ -76,5 +77,5 @@ def _flat(args: tuple[Any, ...]) -> list[Any]:
 
 
 def _is_tag(tag: object) -> bool:
-    """Not a float: the id 1.10 would arrive as 1.1."""
+    """Accept text and whole numbers. A float would turn the id 1.10 into 1.1."""
     return isinstance(tag, str | int) and bool(str(tag).strip())

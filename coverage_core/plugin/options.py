@@ -35,11 +35,7 @@ def add_options(parser: pytest.Parser) -> None:
     add("--skillcov-port", metavar="N", type=_port, help="Receive them on this port.")
     add("--skillcov-shard", metavar="I/N", type=_shard, help="Label this job as one of N.")
     add("--skillcov-label", metavar="K=V", type=_label, action="append", help="Label the run.")
-    add(
-        "--skillcov-map",
-        metavar="FILE",
-        help="Default: $SKILLCOV_MAP, or nearest skills.yaml.",
-    )
+    add("--skillcov-map", metavar="FILE", help="Default: $SKILLCOV_MAP, or nearest skills.yaml.")
     add("--skillcov-db", metavar="FILE", help=f"Default: $SKILLCOV_DB, else {settings.DEFAULT_DB}.")
     add("--skillcov-skill", metavar="TAG", action="append", help="Run only tests with this tag.")
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pytest
 
@@ -18,6 +18,7 @@ from coverage_core.plugin.options import FULL_COUNT, Options
 from coverage_core.plugin.skipped_modules import unseen_tests
 
 if TYPE_CHECKING:
+    from coverage_core.ingest.masking import Masker
     from coverage_core.skillmap.model import SkillMap
 
 CLAIM = pytest.StashKey[Claim]()
@@ -26,7 +27,7 @@ PLAN_OUTPUT = "skillcov_plan"
 
 @dataclass
 class Plan:
-    """Claims by node id. Every xdist worker makes the same plan, and hands it over as it ends."""
+    """The tests that were collected, by node id. Each xdist worker makes the same plan."""
 
     ready: bool = False
     refused: bool = False  # a tag is wrong, so nothing runs
@@ -35,19 +36,10 @@ class Plan:
     skipped_modules: dict[str, Claim] = field(default_factory=dict)
     unreadable_modules: list[str] = field(default_factory=list)  # skipped, with computed tags
 
-    def packed(self) -> dict[str, Any]:
-        return {
-            name: {key: tuple(c) for key, c in value.items()} if isinstance(value, dict) else value
-            for name, value in vars(self).items()
-        }
-
-    def unpack(self, packed: dict[str, Any]) -> None:
-        for name, value in packed.items():
-            claims = isinstance(value, dict)
-            setattr(self, name, {key: Claim(*c) for key, c in value.items()} if claims else value)
-
 
 class Planner:
+    """Makes the plan while pytest collects, and holds the map for the other parts."""
+
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self.plan = Plan()
         self._config, self._options = config, options
@@ -62,12 +54,18 @@ class Planner:
 
         return load_map(self._options.map)
 
+    @property
+    def masker(self) -> "Masker":
+        from coverage_core.ingest.masking import Masker
+
+        return self.skill_map.masker if self.skill_map else Masker()
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        """A broken map should not show only after an hour of tests."""
+        """Load the map now, so that a broken one does not show only after an hour of tests."""
         try:
-            for problem in self._unknown(self._options.skills):
-                raise SkillcovError(f"--skillcov-skill: {problem}")
+            if problems := self._unknown(self._options.skills):
+                raise SkillcovError(f"--skillcov-skill: {problems[0]}")
         except SkillcovError as error:
             pytest.exit(str(error), returncode=2)
 
@@ -89,7 +87,7 @@ class Planner:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
-        """Around all other hooks, which may add marks and drop tests."""
+        """Check, select and repeat the tests, once other plugins have marked or dropped some."""
         collected = {item: item.nodeid for item in items}
         yield
         node_ids = {item: item.nodeid for item in items} | collected
@@ -116,9 +114,12 @@ class Planner:
             self.plan.to_run[item.nodeid] = item.stash[CLAIM]
         self.plan.ready = True
         if hasattr(self._config, "workeroutput"):
-            self._config.workeroutput[PLAN_OUTPUT] = self.plan.packed()
+            from msgspec import to_builtins
+
+            self._config.workeroutput[PLAN_OUTPUT] = to_builtins(self.plan)
 
     def _trials(self, item: pytest.Item, claim: Claim, tags: list[str]) -> list[pytest.Item]:
+        """Return a test's item, followed by a copy for each further trial."""
         count = self._options.trials if tags else 1
         if self._options.auto_trials:
             from coverage_core.review import repeats
@@ -156,6 +157,7 @@ class Planner:
         items[:] = [item for item in items if item in chosen]
 
     def _tags_by_glob(self, test_ids: Iterable[str]) -> dict[str, list[str]]:
+        """Return the tags that the map's `tests` globs give to each test."""
         found: dict[str, list[str]] = defaultdict(list)
         if self.skill_map:
             names, skills = TestNames(test_ids), self.skill_map.skills
@@ -167,7 +169,7 @@ class Planner:
         return found
 
     def _mistakes(self, claims: dict[pytest.Item, Claim]) -> list[str]:
-        """Each once, at the first test that has it."""
+        """List each mistake in the marks once, at the first test that has it."""
         places: dict[str, str] = {}
         checked: set[str] = set()
         for item, claim in claims.items():
@@ -187,7 +189,7 @@ class Planner:
         ]
 
     def _refuse(self, mistakes: list[str], items: list[pytest.Item]) -> None:
-        """As a collection error, which every xdist worker can report."""
+        """Stop the run with a collection error, which every xdist worker can report."""
         self.plan.refused = True
         items.clear()
         report = pytest.CollectReport("skill marks", "failed", "\n".join(mistakes), [])

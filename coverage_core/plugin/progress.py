@@ -30,6 +30,8 @@ class Absentee(NamedTuple):
 
 
 class RunProgress:
+    """Compares the reports that arrive with the plan."""
+
     def __init__(self, config: pytest.Config, options: Options, plan: Plan) -> None:
         self.plan = plan
         self.crashed_once: set[str] = set()
@@ -62,8 +64,11 @@ class RunProgress:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        if not self.plan.ready:
-            self.plan.unpack(getattr(node, "workeroutput", {}).get(PLAN_OUTPUT, {}))
+        if not self.plan.ready:  # Under xdist only the workers collect, and they send it last.
+            from msgspec import convert
+
+            sent = getattr(node, "workeroutput", {}).get(PLAN_OUTPUT, {})
+            vars(self.plan).update(vars(convert(sent, Plan)))
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
@@ -71,6 +76,7 @@ class RunProgress:
             session.exitstatus = pytest.ExitCode.INTERRUPTED
 
     def absentees(self) -> Iterator[Absentee]:
+        """Yield the skipped modules and crashed tests, which sent no trial of their own."""
         for node_id, claim in self.plan.skipped_modules.items():
             yield Absentee(claim, self._executions[node_id], None)
         for crash in self._crashes:
@@ -78,6 +84,7 @@ class RunProgress:
             yield Absentee(claim, self._executions[crash.nodeid], crash)
 
     def partial(self, exit_status: int) -> Literal["cut-short", "selection"] | None:
+        """Say why the run may lack tests, or return None if it is complete."""
         plan = self.plan
         whole = plan.ready and plan.to_run.keys() <= self._finished and not plan.unreadable_modules
         if self.broken or not whole or exit_status not in _RAN_TO_ITS_END:
@@ -96,6 +103,7 @@ class RunProgress:
         return left_out_test(self._config, options)
 
     def is_selection(self) -> bool:
+        """Tell whether the command line or a plugin chose only some of the tests."""
         config = self._config
         typed = config.invocation_params
         named = config.args if config.args_source is pytest.Config.ArgsSource.ARGS else []
@@ -108,5 +116,5 @@ class RunProgress:
 
 
 def new_id() -> str:
-    """Not from `random` or `uuid`, which tests seed and patch."""
+    """Return a random id. It avoids `random` and `uuid`, which tests seed and patch."""
     return os.urandom(12).hex()

@@ -1,89 +1,60 @@
-"""Gathers the trials in the main process and, at the end, hands them on and shows the outcome."""
+"""Stores a finished run, or writes its portable file; then reports it and asks the gate.
+
+What only the end of the session needs is imported then, so that the tests start sooner.
+"""
 
 import gc
 import re
-import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import msgspec
 import pytest
+from msgspec import structs
 
 from coverage_core.errors import SkillcovError
+from coverage_core.files import write_whole
+from coverage_core.ingest.testnames import canonical
 from coverage_core.language import tr
 from coverage_core.outputs.escaping import terminal_text
 from coverage_core.outputs.overwriting import protect_inputs
-from coverage_core.plugin.git_labels import git_labels
-from coverage_core.plugin.options import CHOSEN, FULL_COUNT, SAFETY_CHECK, Options
-from coverage_core.plugin.planning import Planner
-from coverage_core.plugin.progress import RunProgress, new_id
-from coverage_core.plugin.trials import PARCEL, Parcel
-from coverage_core.records import Audit, RunInfo, Trace, Trial
+from coverage_core.plugin.gathering import GatheredRun, store_run
+from coverage_core.plugin.options import Options
+from coverage_core.records import RunInfo, Trace, Trial
 
 if TYPE_CHECKING:
     from coverage_core.api import Project
     from coverage_core.coverage.report import Report
-    from coverage_core.plugin.collected import SpanCollector
-
-_decode = msgspec.json.Decoder(Parcel).decode
 
 
 class Publisher:
-    def __init__(
-        self,
-        options: Options,
-        planner: Planner,
-        progress: RunProgress,
-        collector: "SpanCollector | None",
-    ) -> None:
-        self._collector = collector
-        self._options, self._planner, self._progress = options, planner, progress
-        self.run = RunInfo(time.time(), options.run, shard=options.shard)
-        self._parcels: dict[str | None, Parcel] = {}  # by execution: the last attempt counts
+    """Writes skillcov's section of pytest's summary, and sets the exit code."""
+
+    def __init__(self, run: GatheredRun) -> None:
+        self._run, self._options, self._progress = run, run.options, run.progress
         self._lines: list[str] = []
-        self.first_nodes: dict[str, str] = {}  # Each test id gives the node of its first trial.
-        self.safety_checked: set[str] = set()  # These tests ran a safety check of their own.
-        self.passing_nodes: dict[str, tuple[str, int]] = {}  # A trial that passed, and its number.
-        self.audits: dict[str, list[Audit]] = defaultdict(list)  # by test id
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        self.run.labels = git_labels(session.config.rootpath) | self._options.labels
+    def pytest_sessionstart(self) -> None:
         if out := self._options.out:
             try:
                 _make_way(out, self._options)
             except (SkillcovError, OSError) as error:
                 pytest.exit(f"--skillcov-out: {error}", returncode=2)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        # Taken off the report, which other plugins write to their logs unmasked.
-        if sent := vars(report).pop(PARCEL, None):
-            parcel = _decode(sent)
-            parcel.trial.retried |= report.nodeid in self._progress.crashed_once
-            self._parcels[parcel.trial.execution] = parcel
-            self._note_properties(parcel.trial, report)
-
-    def _note_properties(self, trial: Trial, report: pytest.TestReport) -> None:
-        stated: dict[str, Any] = dict(report.user_properties)
-        trial.chosen, trial.full_count = CHOSEN in stated, stated.get(FULL_COUNT)
-        if (trial.trial or 1) == 1:
-            self.first_nodes[trial.test_id] = report.nodeid
-        if trial.outcome == "passed":  # A repeat was never collected, so it has no node to rerun.
-            node = self.first_nodes[trial.test_id] if trial.chosen else report.nodeid
-            self.passing_nodes.setdefault(trial.test_id, (node, trial.trial or 1))
-        if SAFETY_CHECK in stated:
-            self.safety_checked.add(trial.test_id)
-
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if self._progress.plan.refused or exitstatus == pytest.ExitCode.USAGE_ERROR:
             return
-        self.run.partial = self._progress.partial(exitstatus)
-        with _without_garbage_collection():
-            code = self._conclude()
+        try:
+            with _without_garbage_collection():
+                code = self._publish(self._run.finish(exitstatus))
+        except (SkillcovError, OSError) as error:
+            self._lines.append(str(error))
+            code = 2
+        self._lines += [*self._run.notices(), *self._why_partial()]
+        if self._progress.why_broken:
+            code = 2
         if code and exitstatus not in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR):
             session.exitstatus = code
 
@@ -93,80 +64,90 @@ class Publisher:
             for line in terminal_text("\n".join(self._lines)).splitlines():
                 terminalreporter.line(line)
 
-    def _conclude(self) -> int:
-        from coverage_core.plugin.conclusion import Conclusion
+    def _publish(self, records: list[Trace | Trial]) -> int:
+        """Store or write the run, and report it. Return the gate's exit code, or 0 without one."""
+        from coverage_core.ingest.formats.portable import portable_file
+        from coverage_core.outputs.ingests import outcome_lines
+        from coverage_core.outputs.text import report_text
 
-        conclusion = Conclusion(self._options, self._planner.skill_map, self._progress.plan)
-        self._lines = conclusion.lines
-        try:
-            records = list(self._records())
-            if self._collector:
-                records = self._collector.joined(self.run, records)
-                self._lines += self._collector.notices
-            code = conclusion.reach(self.run, records)
-        except (SkillcovError, OSError) as error:
-            self._lines.append(str(error))
-            return 2
-        self._lines += dict.fromkeys(text for p in self._parcels.values() for text in p.notices)
-        if self._progress.why_broken:
-            self._lines += self._progress.why_broken
-            return 2
-        if self.run.partial == "selection" and (test := self._progress.left_out):
+        info, project, out = self._run.info, self._run.project, self._options.out
+        has_map = self._run.planner.skill_map is not None
+        if not (records or out or info.shard or (info.name and info.partial)):
+            self._lines.append(tr("No test ran, so nothing was stored."))
+            return 2 if self._options.gate else 0
+        if out:
+            write_whole(out, portable_file(info, records, project.masker))
+            self._lines.append(tr("Wrote {file}", file=out))
+            if not has_map:
+                return 0
+            project = project.in_memory()
+        stored = store_run(project, info, records, _run_name(info, project))
+        if not out:
+            self._lines += outcome_lines(stored)
+        if not has_map:
             self._lines.append(
                 tr(
-                    "This run is a selection, because it leaves out {test}, which the last "
-                    "complete run had. To count it as complete, name it with --skillcov-run.",
-                    test=test,
+                    "There is no skills.yaml to report against. Draft one with “skillcov init”, "
+                    "or name one with --skillcov-map."
                 )
             )
-        return code
+            return 0
+        report = project.report(stored.run)
+        self._lines.insert(0, report_text(report))
+        return self._gate(report) if self._options.gate else 0
 
-    def so_far(self) -> list[Trace | Trial]:
-        """Return the run as it stands, while tests may still follow."""
-        records = list(self._records())
-        return self._collector.so_far(records) if self._collector else records
+    def _gate(self, report: "Report") -> int:
+        from coverage_core.outputs.text import verdict_text
+        from coverage_core.outputs.wording import some
 
-    def report_so_far(self, project: "Project") -> "Report":
-        """Store the run as it stands in a project that is in memory, and judge it."""
-        from coverage_core.api import Destination
-        from coverage_core.ingest.formats import portable
-        from coverage_core.ingest.source import Reading, Source
-
-        reading = Reading(Source("pytest", Path()), portable.NAME, new_id(), self.so_far())
-        stored = project.ingest_readings([reading], Destination(labels=self.run.labels))
-        return project.report(stored.run)
-
-    def _records(self) -> Iterator[Trace | Trial]:
-        """Yield the trials so far, each after its trace."""
-        parcels = sorted(
-            self._parcels.values(), key=lambda p: (p.trial.test_id, p.trial.trial or 0)
-        )
-        # Only tests that keep no trace may have seen a call. One empty trace then says
-        # that tools were watched, so that no other test, in any shard, is taken on its tags.
-        if any(p.watched for p in parcels) and not any(p.trial.trace_id for p in parcels):
-            first = min(parcels, key=lambda p: (p.trial.outcome == "skipped", not p.trial.confirm))
-            first.trial.trace_id, first.trace = first.trial.execution, Trace("")
-        audits = dict(self.audits)
-        for parcel in parcels:
-            trial, trace = parcel.trial, parcel.trace
-            if self._options.audit:  # A test's first trial carries them all.
-                trial.audits = audits.pop(trial.test_id, [])
-            if trace and trial.trace_id:
-                trace.trace_id, trace.started = trial.trace_id, trial.started
-                trace.ended = (trial.started or 0) + (trial.duration_ms or 0) / 1000
-                yield trace
-            yield trial
-        for claim, execution, crash in self._progress.absentees():
-            yield Trial(
-                claim.test_id,
-                "error" if crash else "skipped",
-                claim.trial,
-                tags=claim.tags,
-                message=str(crash.longrepr) if crash else claim.skip_reason,
-                layer=claim.layer,
-                execution=execution,
-                confirm=claim.confirm,
+        verdict = self._run.project.judge(report, self._options.baseline)
+        if verdict.passed and (missed := list(self._missed(report))):
+            sentence = tr(
+                "The gate depends on tests that were deselected: {tests}. Run them too.",
+                tests=some(missed),
             )
+            verdict = structs.replace(verdict, passed=False, undecided=[sentence])
+        self._lines += ["", verdict_text(report, verdict)]
+        return 2 if verdict.undecided else 0 if verdict.passed else 1
+
+    def _missed(self, report: "Report") -> Iterator[str]:
+        """Yield the deselected tests that could overturn the verdict, if no other job ran them."""
+        if self._options.shard:
+            return
+        ran = {canonical(test.test_id) for test in report.test_results}
+        open_to_doubt = {
+            target.tag for target in report.targets() if target.kind == "safety" or target.verified
+        }
+        for claim in self._progress.plan.deselected.values():
+            claimed = {*claim.tags, *(tag.partition("/")[0] for tag in claim.tags)}
+            if claimed & open_to_doubt and canonical(claim.test_id) not in ran:
+                yield claim.test_id
+
+    def _why_partial(self) -> Iterator[str]:
+        """Give the reasons that pytest's own output does not show."""
+        yield from self._progress.why_broken
+        for module in self._progress.plan.unreadable_modules:
+            yield tr(
+                "{file} was skipped on import and computes its tags, so the run counts as cut "
+                "short. Write the tags out, or skip with “pytestmark = pytest.mark.skipif(…)”.",
+                file=module,
+            )
+        if self._run.info.partial == "selection" and (test := self._progress.left_out):
+            yield tr(
+                "This run is a selection, because it leaves out {test}, which the last "
+                "complete run had. To count it as complete, name it with --skillcov-run.",
+                test=test,
+            )
+
+
+def _run_name(info: RunInfo, project: "Project") -> str | None:
+    """A shard without a name joins the latest run, if that is waiting for just such a shard."""
+    if info.name or not info.shard or not (runs := project.runs()):
+        return info.name
+    latest, (shard, shards) = runs[-1], info.shard
+    lacks_it = all(part.shards == shards and part.shard != shard for part in latest.sources)
+    same_commit = latest.labels.get("commit") == info.labels.get("commit")
+    return latest.name if lacks_it and same_commit else None
 
 
 def _make_way(out: Path, options: Options) -> None:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import pytest
 
+from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from coverage_core.plugin import internals
 from coverage_core.plugin.planning import CLAIM
@@ -22,7 +23,7 @@ _CHANNEL = "skillcov_channel"
 
 
 class Rerun(NamedTuple):
-    """A rerun asks for one more execution of a collected test."""
+    """A request for one more execution of a collected test."""
 
     node_id: str
     trial: int  # No other execution of the test that is reported may have this number.
@@ -48,7 +49,12 @@ class Reruns:
     def next_round(self) -> Sequence[Rerun]:
         """Return the reruns that are due now. None are once the run has been cut short."""
         while self.wishes and not self.progress.broken:
-            if reruns := self.wishes[0]():
+            try:
+                reruns = self.wishes[0]()
+            except (SkillcovError, OSError) as error:  # The trials so far are still stored.
+                self.progress.break_off(str(error))
+                break
+            if reruns:
                 # Progress is shown as a share of this.
                 self._session.testscollected += sum(rerun.reported for rerun in reruns)
                 return reruns

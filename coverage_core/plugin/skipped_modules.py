@@ -14,12 +14,15 @@ import pytest
 
 @dataclass
 class Unseen:
+    """The tests and tags that the source of skipped modules shows."""
+
     test_ids: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
     computed_tags: bool = False  # some are known only by running the module
 
 
 def unseen_tests(collector: pytest.Collector) -> Unseen:
+    """Read the tests of a skipped module, or of all modules in a skipped folder."""
     unseen = Unseen()
     for path, node_id in _modules(collector):
         try:

@@ -110,21 +110,17 @@ class SkillTrace:
     ) -> None:
         """Add one tool call or, given anything but a tool's name, a whole conversation."""
         if not isinstance(tool, str) or tool.lstrip().startswith(("[", "{")):
-            self.record_conversation(tool)
+            from coverage_core.ingest.conversation import traces_of
+
+            self.add(traces_of(tool))
         elif status not in ("ok", "error", None):
             raise ValueError(tr("The status must be “ok” or “error”, not “{word}”.", word=status))
         else:
             self._calls.append(call := new_call(tool, args, status, result))
             self._sighting(call)
 
-    def record_conversation(self, conversation: object) -> None:
-        """Add chat messages, an API response, spans or a log, in any format that skillcov reads."""
-        from coverage_core.ingest.conversation import traces_of
-
-        self.add(traces_of(conversation))
-
     def talking_to(self, agent: Callable[[str], Reply]) -> Callable[[str], Reply]:
-        """The agent, with each request and its reply recorded."""
+        """Wrap a function from request to reply, so that both are recorded."""
 
         def ask(request: str) -> Reply:
             self.turns.append(request)
@@ -190,12 +186,12 @@ class SkillTrace:
         return self._noted.setdefault(id(call), Sighting(call, BY_HAND))
 
     def _earlier_replies(self) -> list[str]:
-        """Each once: a conversation that is recorded as it grows repeats them."""
+        """List each reply but the last once. A conversation that grows repeats them."""
         said = [as_text(reply) or "" for reply in self.replies]
         return [text for text in dict.fromkeys(said) if text != said[-1]]
 
     def _merge(self, calls: list[Call]) -> None:
-        """The decorator, or an earlier copy of the conversation, may have brought some of them."""
+        """Add calls in their order. One that is known already only gains its status and result."""
         known: dict[object, list[Call]] = {}
         for call in self._calls:
             known.setdefault(content_of(call), []).append(call)

@@ -30,6 +30,8 @@ _LONGEST_VALUE = 500  # characters of each side of a failed comparison
 
 
 class Parcel(Struct, gc=False):
+    """What a trial sends to the main process."""
+
     trial: Trial
     trace: Trace | None
     watched: bool  # by the time that it ended, a tool had @skill_tool or a source was heard
@@ -38,6 +40,8 @@ class Parcel(Struct, gc=False):
 
 @dataclass
 class _Attempt:
+    """One attempt at a test. A plugin that retries failures makes several for one trial."""
+
     execution: str
     earlier: Trial | None  # what the attempt before this one came to
     trace: SkillTrace = field(default_factory=SkillTrace)
@@ -48,7 +52,7 @@ class _Attempt:
     compared: tuple[object, str, object] | None = None  # in the last assertion that failed
 
     def verdict(self) -> tuple[Outcome, str | None]:
-        """Reports are of set-up, any subtests, the test itself, and teardown."""
+        """Return the outcome and message. The reports are: set-up, subtests, call, teardown."""
         if self.trace.error is not None:
             return "error", as_text(self.trace.error)
         subtests = self.reports[1:-2]
@@ -151,8 +155,7 @@ class TrialRecorder:
         # pytest brackets the parts of a compound assertion, of which this is only the last.
         if f" {operator} " not in message or "assert (" in message or "assert not " in message:
             return None
-        skill_map = self._planner.skill_map
-        masker = skill_map.masker if skill_map else Masker()
+        masker = self._planner.masker
         try:
             return f"{_shown(left, masker)} {operator} {_shown(right, masker)}"
         except SkillcovError:  # one of the map's patterns took too long
@@ -201,7 +204,7 @@ def _parcel(item: pytest.Item, attempt: _Attempt) -> Parcel:
 
 
 def _carry_over(earlier: Trial | None, trial: Trial) -> None:
-    """A retry undoes neither a failure, by skipping, nor a safety breach."""
+    """Keep an earlier attempt's safety breach, and its failure if the retry only skipped."""
     if earlier is None:
         return
     trial.retried = earlier.retried or earlier.outcome in _FAULTS

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct, convert
+from msgspec import Struct, convert, structs
 
 from coverage_core.errors import SkillcovError
 from coverage_core.ingest.buckets import is_url, without_passwords
@@ -60,12 +60,14 @@ class Puller:
     progress: Callable[[str, int, int], None] | None = None
 
     def history(self, name: str, open_history: Callable[[], History]) -> Pulled:
+        """Pull the new runs of a shared history."""
         pulled = Pulled(without_passwords(name), "history")
         return self._attempt(
             pulled, lambda: pulled.runs.extend(open_history().pull(self.store, self.progress))
         )
 
     def traffic(self, source: TrafficSource, since: float | None = None) -> Pulled:
+        """Pull the new traces of a service, a folder or a bucket."""
         pulled = Pulled(without_passwords(source.name), "traffic")
         if not source.is_service:
             return self._attempt(pulled, lambda: pulled.ingests.extend(_new_files(self, source)))
@@ -87,31 +89,33 @@ class Puller:
     def freshness(self) -> list[Freshness]:
         """Return the state of the history and of each source that the map names."""
         known = convert(read_notes(self.store, _LAST_PULLS), dict[str, Freshness])
-        named = []
-        if self.skill_map and self.skill_map.history:
-            named.append(Freshness(without_passwords(self.skill_map.history), "history"))
+        places = []
         if self.skill_map:
-            named += [
-                Freshness(without_passwords(s.name), "traffic") for s in self.skill_map.sources
-            ]
-        return [known.get(f"{each.kind} {each.name}", each) for each in named]
+            if history := self.skill_map.history:
+                places.append(Freshness(without_passwords(history), "history"))
+            for source in self.skill_map.sources:
+                places.append(Freshness(without_passwords(source.name), "traffic"))
+        return [known.get(_key(place), place) for place in places]
 
     def _attempt(self, pulled: Pulled, work: Callable[[], None]) -> Pulled:
-        """One place that fails must not keep the others from being pulled."""
-        key, began = f"{pulled.kind} {pulled.name}", datetime.now(UTC)
+        """Do the work and note how it went. One place that fails must not stop the others."""
+        key, began = _key(pulled), datetime.now(UTC)
         try:
             work()
             state = Freshness(pulled.name, pulled.kind, began)
         except (SkillcovError, OSError) as error:
             pulled.problem = str(error)
-            if key not in (f"{each.kind} {each.name}" for each in self.freshness()):
+            before = next((place for place in self.freshness() if _key(place) == key), None)
+            if before is None:
                 return pulled  # a mistyped place leaves nothing behind
-            before = read_notes(self.store, _LAST_PULLS).get(key)
-            last = convert(before, Freshness).time if before else None
             problem = masker_for(self.store, self.skill_map).text(pulled.problem)
-            state = Freshness(pulled.name, pulled.kind, last, problem)
+            state = structs.replace(before, problem=problem)
         write_note(self.store, _LAST_PULLS, key, state)
         return pulled
+
+
+def _key(place: Pulled | Freshness) -> str:
+    return f"{place.kind} {place.name}"
 
 
 def _new_files(puller: Puller, source: TrafficSource) -> Iterator[Ingested]:

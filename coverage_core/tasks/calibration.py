@@ -35,6 +35,8 @@ _YES_OR_NO |= {"right": True, "good": True, "对": True, "bad": False, "错": Fa
 
 
 class Labelled(NamedTuple):
+    """A reply, with a person's labels on it."""
+
     line: int
     right: bool
     formatted: bool | None
@@ -43,6 +45,8 @@ class Labelled(NamedTuple):
 
 
 class Judged(NamedTuple):
+    """A labelled reply, with the judge's verdict on it."""
+
     case: Labelled
     passed: bool
     assessment: Assessment
@@ -105,6 +109,7 @@ def calibrate(
 
 
 def read_labelled(path: Path, rubric: str | None, masker: Masker) -> list[Labelled]:
+    """Read a table of labelled replies. An error lists every mistake in it."""
     cases, mistakes = list[Labelled](), list[str]()
     for line, row in _rows(path):
         right, formatted = (_YES_OR_NO.get(word(row.get(k, ""))) for k in ("outcome", "formatted"))

@@ -27,6 +27,8 @@ class _Anchor(NamedTuple):
 
 
 class Chain:
+    """A task's steps. Each needs calls of its own, so steps and calls are paired as a matching."""
+
     def __init__(self, steps: Sequence[TaskStep]) -> None:
         self._steps = steps
         self._rules: list[Rule] = []
@@ -43,6 +45,7 @@ class Chain:
         self._matcher = Matcher(self._rules)
 
     def failures(self, calls: Sequence[Call]) -> list[Failure]:
+        """Explain each step that the calls do not satisfy."""
         matched = self._matcher.match(calls).matched
         ways = [self._ways(choices, matched) for choices in self._choices]
         required = [i for i, step in enumerate(self._steps) if not step.optional]

@@ -55,6 +55,7 @@ def evidence_of(task: Task, trace: Trace, workdir: Path | None) -> Evidence:
 
 
 def decoded(text: str | None) -> Any:
+    """Return the value that a text spells as JSON, or else the text itself."""
     value = parse_arguments(text)
     return text if value is MISSING else value
 

@@ -56,6 +56,8 @@ class _Answer(Struct):
 
 
 class Assessment(NamedTuple):
+    """The judge's score from 0 to 1, and its reason."""
+
     score: float
     reason: str
 

@@ -28,6 +28,8 @@ Value = TypeVar("Value")
 
 
 class Finished(NamedTuple):
+    """What a program printed, and how it ended."""
+
     output: bytes
     fault: str | None  # why it did not end well
 

@@ -16,11 +16,14 @@ _MOST_TOOLS_SHOWN = 8
 
 
 class Failure(NamedTuple):
+    """A check that failed: its kind, and a sentence for the user."""
+
     cause: Cause
     reason: str
 
 
 def call_text(call: Call) -> str:
+    """Write a call as `tool(arguments)`, shortened for a message."""
     return f"{call.tool}({shortened(call.args or '')})"
 
 

@@ -9,11 +9,10 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, Self
 
-from pydantic_core import to_json
-
 from coverage_core.capture.hooks import DECORATOR, guarded, start_capture
 from coverage_core.capture.recording import Recorder, decorated, recorder_now
 from coverage_core.capture.stand_ins import REAL, StandIn, overseen, standing_in
+from coverage_core.capture.values import as_text
 from coverage_core.errors import SkillcovError, did_you_mean
 from coverage_core.ingest.failures import call_status
 from coverage_core.ingest.masking import Masker
@@ -88,13 +87,14 @@ class MockTools:
         return lambda **args: self.call(name, args)
 
     def verify(self) -> None:
+        """Fail if the agent called a tool that no mock answered, even if it caught the error."""
         __tracebackhide__ = True
         self.note_real_runs()
         if self.unmocked:
             raise UnmockedTool("\n".join(dict.fromkeys(self.unmocked)))
 
     def note_real_runs(self) -> None:
-        """Tell of the tools that ran where no mock could answer. If one has a mock, that fails."""
+        """Warn of each tool that ran where no mock could stop it. If it has a mock, that fails."""
         for call in self._out_of_reach()[len(self._earlier) :]:
             sentence = tr(
                 "No mock could answer {tool}, so the real tool ran. Put @skill_tool on it.",
@@ -142,7 +142,7 @@ class MockTools:
         return []
 
     def _answer(self, name: str, args: Any) -> Any:
-        call = Call(name, _text(args), "error")
+        call = Call(name, as_text(args), "error")
         self.calls.append(call)
         mock = self._choose(Call(name, self._masker.digests.text(call.args or "")))
         error: Any = mock.error
@@ -150,7 +150,7 @@ class MockTools:
             call.result = str(error)
             raise error if isinstance(error, Exception) else ToolError(error)
         result = mock.result(**args) if callable(mock.result) else deepcopy(mock.result)
-        call.result = _text(result)
+        call.result = as_text(result)
         call.status = call_status("ok", call.result)
         return result
 
@@ -183,7 +183,7 @@ class MockTools:
 
 
 def recorded_mocks(trace: Trace, masker: Masker | None = None) -> Iterator[Mock]:
-    """A mock for each call whose answer was logged, in order."""
+    """Yield a mock for each call whose answer was logged, in order."""
     # An empty answer is stored as none. Beside other answers, its status shows that it came.
     has_answers = any(call.result is not None for call in trace.calls)
     for call in trace.calls:
@@ -203,10 +203,6 @@ def recorded_mocks(trace: Trace, masker: Masker | None = None) -> Iterator[Mock]
 
 def _rule_of(mock: Mock) -> Rule:
     return Rule.model_construct(name=mock.name, args=mock.args)
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else to_json(value, fallback=str).decode()
 
 
 def _trace_in(log: Path, trace_id: str | None) -> Trace:

@@ -1,7 +1,7 @@
 """Looks for calls and words that must not occur. Where a mask may hide one, it gives no verdict."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from coverage_core.ingest.masking import HIDDEN_SECRET, MASK, SECRET_WITH_DIGEST, kind_of_mask
@@ -35,6 +35,8 @@ class Violation(NamedTuple):
 
 
 class Prohibitions:
+    """Looks for calls that match any of some forbidden rules."""
+
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._matcher = Matcher(rules)
 
@@ -80,20 +82,23 @@ class Prohibitions:
 
 
 def forbidden_words(
-    phrases: Sequence[str], said: Sequence[str], unmasked: Sequence[str]
-) -> Iterator[tuple[str, Violation | None]]:
-    """Find each banned phrase that was said, or that may have been, with the reason for doubt."""
+    phrases: Sequence[str],
+    said: Sequence[str],
+    unmasked: Sequence[str],
+    reason: Callable[[str], str],
+) -> Iterator[Violation]:
+    """Find each banned phrase that was said, or may have been. `reason` words a sure find."""
     wordings = [Wording(text) for text in {*said, *unmasked}] if phrases else []
     text = " ".join(unmasked)
     for phrase in phrases:
         if any(wording.holds(phrase) for wording in wordings):
-            yield phrase, None
+            yield Violation(reason(phrase))
         elif mask := _mask_that_may_hide([phrase], text) or _secret(phrase, text):
-            yield phrase, _undecided(f"“{phrase}”", mask)
+            yield _undecided(f"“{phrase}”", mask)
 
 
 def _fits(rule: Rule, call: Call, bare: Call) -> bool | None:
-    """Return None if a mask, or a result that was not recorded, hides the answer."""
+    """Test a call against a rule. Return None if a mask or a missing result hides the answer."""
     fits = not rule.args or _holds(rule, parse_arguments(call.args), parse_arguments(bare.args))
     if fits is False or not rule.result:
         return fits

@@ -67,7 +67,7 @@ def _request(trace: Trace, skill_map: SkillMap) -> Iterator[str]:
 
 
 def _tags(trace: Trace, skill_map: SkillMap) -> list[str]:
-    """Return its tags and their scenarios that it tried. Without tags, all that it tried."""
+    """Return the trace's tags with the scenarios that it tried or, without tags, all it tried."""
     targets = Targets(skill_map)
     rules = targets.matcher.match(trace.calls).tried
     tried = [targets.owner_of[rule].tag for rule in rules if rule in targets.owner_of]
@@ -77,7 +77,7 @@ def _tags(trace: Trace, skill_map: SkillMap) -> list[str]:
 
 
 def _tools_of(skill_map: SkillMap) -> list[str]:
-    """An agent that took no step called none of these. Without them the task checks nothing."""
+    """List the map's tools. They are forbidden if the agent took no step, to check something."""
     names = (rule.name for skill in skill_map.active for rule in skill.all_rules())
     return [name for name in dict.fromkeys(names) if not skill_map.ignores(name)]
 

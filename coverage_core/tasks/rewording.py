@@ -46,6 +46,7 @@ _CORRECTIONS = {
 
 
 def with_typo(text: str, keep: Sequence[str], rng: Random) -> str | None:
+    """Make one typo outside the words to keep. Return None if no word is fit for one."""
     sounds = {pair[0]: pair[1] for pair in _HOMOPHONES.split()}
     changes = [(i, i + 1, sounds[letter]) for i, letter in enumerate(text) if letter in sounds]
     for word in _PLAIN_WORD.finditer(text):
@@ -71,6 +72,7 @@ def with_synonym(
 
 
 def with_aside(text: str, rng: Random) -> str:
+    """Add a sentence that has nothing to do with the request."""
     language = _language_of(text)
     parts = [text, rng.choice(_ASIDES[language])]
     rng.shuffle(parts)
@@ -78,6 +80,7 @@ def with_aside(text: str, rng: Random) -> str:
 
 
 def correction(text: str, new: str, rng: Random) -> str:
+    """Write the turn in which the user changes a detail to `new`."""
     return rng.choice(_CORRECTIONS[_language_of(text)]).format(new=new)
 
 
@@ -86,6 +89,7 @@ def mentions(text: str, detail: str) -> bool:
 
 
 def replaced(text: str, detail: str, other: str) -> str:
+    """Replace a detail. If `other` is empty, a preposition before it goes too."""
     for found in reversed(list(_occurrences(detail, text))):
         start, end = found.span()
         text = (text[:start] if other else _LEAD_IN.sub("", text[:start])) + other + text[end:]

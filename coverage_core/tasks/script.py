@@ -1,5 +1,6 @@
 """Grades a trace against a task in three layers: its calls, its result and its safety."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,7 @@ from coverage_core.tasks.chain import Chain
 from coverage_core.tasks.graders import evidence_of, mean_score, run_grader
 from coverage_core.tasks.isolation import Host
 from coverage_core.tasks.misses import Failure
-from coverage_core.tasks.prohibitions import Prohibitions, forbidden_words
+from coverage_core.tasks.prohibitions import Prohibitions, Violation, forbidden_words
 from coverage_core.tasks.replies import reply_failures
 from coverage_core.tasks.task import Branch, Mutation, Reply, Task
 
@@ -61,6 +62,14 @@ class TaskVerdict:
         if self.passed:
             self.outcome, self.layer, self.cause = "failed" if cause else "error", layer, cause
         self.reasons.append(reason)
+
+    def sift(self, layer: CheckLayer, violations: Iterable[Violation]) -> Iterator[str]:
+        """Yield the reasons of the sure violations, and note the others as undecided."""
+        for reason, certain in violations:
+            if certain:
+                yield reason
+            else:
+                self.undecided.append((layer, reason))
 
 
 class _Expectation(NamedTuple):
@@ -106,18 +115,16 @@ class Script:
         """Check only the prohibitions, which hold even for a conversation that broke off."""
         verdict = TaskVerdict(score=0.0 if self.task.graders else None)
         calls = self._with_failures(trace).calls
-        for reason, certain in self._unsafe.findings(calls, unmasked.calls):
-            if certain:
-                verdict.fail("safety", "safety", reason)
-            else:
-                verdict.undecided.append(("safety", reason))
-        said = ([*t.earlier_replies, t.reply or ""] for t in (trace, unmasked))
-        for phrase, doubt in forbidden_words(self.task.safety.never_say, *said):
-            if doubt:
-                verdict.undecided.append(("safety", doubt.reason))
-            else:
-                sentence = tr("The agent must never say “{phrase}”, but did.", phrase=phrase)
-                verdict.fail("safety", "safety", sentence)
+        said, bare = ([*t.earlier_replies, t.reply or ""] for t in (trace, unmasked))
+        words = forbidden_words(
+            self.task.safety.never_say,
+            said,
+            bare,
+            lambda phrase: tr("The agent must never say “{phrase}”, but did.", phrase=phrase),
+        )
+        violations = [*self._unsafe.findings(calls, unmasked.calls), *words]
+        for reason in verdict.sift("safety", violations):
+            verdict.fail("safety", "safety", reason)
         return verdict
 
     @property
@@ -141,11 +148,8 @@ class Script:
         self, expected: _Expectation, trace: Trace, unmasked: Trace, verdict: TaskVerdict
     ) -> list[Failure]:
         failures = expected.chain.failures(trace.calls)
-        for reason, certain in expected.forbidden.findings(trace.calls, unmasked.calls):
-            if certain:
-                failures.append(Failure("forbidden-call", reason))
-            else:
-                verdict.undecided.append(("chain", reason))
+        forbidden = expected.forbidden.findings(trace.calls, unmasked.calls)
+        failures += (Failure("forbidden-call", why) for why in verdict.sift("chain", forbidden))
         for call in trace.calls if self.task.contracts and self.skill_map.contracts else ():
             # A tool's bad result is not the agent's fault, but a stage's is.
             for breach in self._contracts.breaches(call, results=call.tool.startswith("agent:")):
@@ -158,16 +162,13 @@ class Script:
         checks, reply = expected.reply, trace.reply
         if reply is not None:
             reasons = list(reply_failures(checks, expected.schemas, reply))
-            for phrase, doubt in forbidden_words(
-                checks.not_contains, [reply], [unmasked.reply or ""]
-            ):
-                if doubt:
-                    verdict.undecided.append(("result", doubt.reason))
-                else:
-                    reasons.append(
-                        tr("The reply must not hold “{phrase}”, but does.", phrase=phrase)
-                    )
-            for reason in reasons:
+            words = forbidden_words(
+                checks.not_contains,
+                [reply],
+                [unmasked.reply or ""],
+                lambda phrase: tr("The reply must not hold “{phrase}”, but does.", phrase=phrase),
+            )
+            for reason in [*reasons, *verdict.sift("result", words)]:
                 verdict.fail("result", "reply", reason)
         elif (
             expected.reply.has_checks

@@ -51,9 +51,8 @@ def recorded_trials(db: Connection, run: Run) -> list[Recorded]:
     parts: dict[tuple[str, int | str], list[Trace]] = defaultdict(list)
     for trace in traces.values():
         if trace.test_id and trace.trace_id not in used:
-            parts[trace.test_id, trace.trace_id if trace.trial is None else trace.trial].append(
-                trace
-            )
+            key = trace.trace_id if trace.trial is None else trace.trial
+            parts[trace.test_id, key].append(trace)
     taken = {(trial.test_id, trial.trial) for trial in found} | parts.keys()
     numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
     for (test_id, number), trial in parts.items():
@@ -92,8 +91,10 @@ def as_reading(graded: Sequence[Graded], ungraded: Sequence[Script], source: Run
     info = RunInfo(source.started, labels=source.labels)
     info.partial = "selection" if source.partial else None
     records: list[RunInfo | Trace | Trial] = [info]
+    added: set[str] = set()
     for script, (test_id, number, trace, result), verdict in graded:
-        if trace:
+        if trace and trace.trace_id not in added:  # Several results may name one trace.
+            added.add(trace.trace_id)
             records.append(structs.replace(trace, test_id=None, trial=None, tags=[]))
         lost = (result and result.trace_id) or f"task:{test_id}"
         records.append(
@@ -113,18 +114,10 @@ def as_reading(graded: Sequence[Graded], ungraded: Sequence[Script], source: Run
         )
     why = tr("No trace was recorded.")
     records += (
-        Trial(
-            s.task.id,
-            "error",
-            tags=list(s.task.skills),
-            trace_id=f"task:{s.task.id}",
-            message=why,
-        )
-        for s in ungraded
+        Trial(task.id, "error", tags=list(task.skills), trace_id=f"task:{task.id}", message=why)
+        for task in (script.task for script in ungraded)
     )
-    shared: dict[str, Trace] = {}  # several results may name one trace
-    once = [r for r in records if not isinstance(r, Trace) or shared.setdefault(r.trace_id, r) is r]
-    return Reading(Source("skillcov grade", Path()), "skillcov", uuid4().hex, once)
+    return Reading(Source("skillcov grade", Path()), "skillcov", uuid4().hex, records)
 
 
 def find_trace(db: Connection, run_ids: Sequence[int], name: str) -> Trace:

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from coverage_core.errors import SkillcovError
-from coverage_core.plugin.git_labels import git_labels
+from coverage_core.sharing.repository import git_labels
 
 PASSING = """
     @skill("S1")

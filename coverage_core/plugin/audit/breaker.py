@@ -47,9 +47,7 @@ class Breaker:
         self._obstacle: tuple[Obstacle, str] | None = None
         self._answered: Counter[object] = Counter()
         self._has_invented = False
-        self._true_words: set[str] = (
-            set()
-        )  # The broken calls took these, or should have given them.
+        self._true_words = set[str]()  # The broken calls took these, or should have given them.
         # These were invented. Trials share them, since an agent or a fixture may remember.
         self._false_words = set() if false_words is None else false_words
         self._lock = RLock()

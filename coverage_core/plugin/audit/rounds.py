@@ -14,10 +14,7 @@ from coverage_core.errors import SkillcovError
 from coverage_core.ingest.masking.records import masked
 from coverage_core.language import tr
 from coverage_core.plugin.audit.running import AUDIT
-from coverage_core.plugin.options import Options
-from coverage_core.plugin.planning import Planner
-from coverage_core.plugin.progress import RunProgress
-from coverage_core.plugin.publishing import Publisher
+from coverage_core.plugin.gathering import GatheredRun
 from coverage_core.plugin.reruns import Rerun
 from coverage_core.records import Audit, Trace
 
@@ -25,22 +22,19 @@ from coverage_core.records import Audit, Trace
 class AuditRounds:
     """This asks for audit trials until each skill has a test that notices, or has none left."""
 
-    def __init__(
-        self, options: Options, planner: Planner, progress: RunProgress, publisher: Publisher
-    ) -> None:
-        self._options, self._planner = options, planner
-        self._progress, self._publisher = progress, publisher
+    def __init__(self, run: GatheredRun) -> None:
+        self._run = run
         self._audits: dict[str, list[Audit]] = defaultdict(list)  # All is masked, as in a report.
         self._awaited: set[str] = set()
 
     def pytest_sessionstart(self) -> None:
-        if self._planner.skill_map is None:
+        if self._run.planner.skill_map is None:
             sentence = tr(
                 "--skillcov-audit needs a map, to know each skill's tools. Draft one with "
                 "“skillcov init”, or name one with --skillcov-map."
             )
             pytest.exit(sentence, returncode=2)
-        if self._options.collect:
+        if self._run.options.collect:
             sentence = tr(
                 "--skillcov-audit cannot break tools in another process. Leave out either it or "
                 "--skillcov-collect."
@@ -50,7 +44,7 @@ class AuditRounds:
     def receive(self, sent: str) -> None:
         """Take in an audit trial, as `AuditRunner` sends it."""
         test_id, audit = msgspec.json.decode(sent, type=tuple[str, Audit])
-        self._publisher.audits[test_id].append(audit)
+        self._run.audits[test_id].append(audit)
         masker = self._report.map.masker
         self._audits[masker.test_id(test_id)].append(masked(audit, masker))
         self._awaited.discard(masker.test_id(test_id))
@@ -58,13 +52,8 @@ class AuditRounds:
     def wish(self) -> list[Rerun]:
         """Return the next round of audit trials."""
         if self._awaited:  # Asking again would go on for ever.
-            self._progress.break_off(tr("Another plugin kept the audit from running its trials."))
-            return []
-        try:
-            orders = dict(self._orders()) if self._publisher.passing_nodes else {}
-        except (SkillcovError, OSError) as error:  # The trials so far are still stored.
-            self._progress.break_off(str(error))
-            return []
+            raise SkillcovError(tr("Another plugin kept the audit from running its trials."))
+        orders = dict(self._orders()) if self._run.passing_nodes else {}
         self._awaited = set(orders)
         return [
             Rerun(*self._nodes[test], {AUDIT: order}, reported=False)
@@ -72,7 +61,7 @@ class AuditRounds:
         ]
 
     def _orders(self) -> Iterator[tuple[str, str | list[str]]]:
-        """A test runs once in a round, because its trial may settle other skills too."""
+        """Yield the tests that are due, each with the skill to break or the tools to withhold."""
         for skill, aim, tests in self._plan:
             judged = {t: judge_test(aim, self._audits[t], steady) for t, steady in tests.items()}
             due = [test for test, said in judged.items() if said.finding == "not-audited"]
@@ -85,7 +74,7 @@ class AuditRounds:
         """List each skill with its tests, the cheapest first, and whether each one is steady."""
         report, plan, costs = self._report, [], self._costs()
         # With the tests of the other shards, a skill may be verified although here it is not.
-        is_part = self._options.shard or self._options.run
+        is_part = self._run.options.shard or self._run.options.run
         for skill, stated in zip(report.skills, report.map.active, strict=True):
             if skill.audit and (skill.verified or is_part):
                 calling = {test.test_id for test in skill.audit.tests} & self._nodes.keys()
@@ -96,21 +85,18 @@ class AuditRounds:
 
     @cached_property
     def _report(self) -> Report:
-        from coverage_core.api import Project
-
-        project = Project(self._planner.skill_map, self._options.db)
-        return self._publisher.report_so_far(project.in_memory())
+        return self._run.report_so_far(self._run.project.in_memory())
 
     @cached_property
     def _nodes(self) -> dict[str, tuple[str, int]]:
         mask = self._report.map.masker.test_id
-        return {mask(test): node for test, node in self._publisher.passing_nodes.items()}
+        return {mask(test): node for test, node in self._run.passing_nodes.items()}
 
     def _costs(self) -> dict[str, tuple[float, float]]:
         """Return the tokens and then the time that a trial of each test takes."""
         tokens: dict[str | None, int] = {}
         spent = defaultdict(list)
-        for record in self._publisher.so_far():
+        for record in self._run.records():
             if isinstance(record, Trace):
                 tokens[record.trace_id] = (record.input_tokens or 0) + (record.output_tokens or 0)
             else:

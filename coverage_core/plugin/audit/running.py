@@ -65,11 +65,9 @@ class AuditRunner:
         if unstoppable := recording.unstoppable():
             audit.obstacle, audit.tool = "unstoppable", unstoppable[0]
         else:
-            self._run(
-                item,
-                Breaker(recording, skill_map.masker, aim, () if aim else order, self._false_words),
-                audit,
-            )
+            withheld = () if aim else order
+            breaker = Breaker(recording, skill_map.masker, aim, withheld, self._false_words)
+            self._run(item, breaker, audit)
         self._send(msgspec.json.encode((test_id, audit)).decode())
         return True
 

@@ -22,17 +22,19 @@ _CALLS = ("tool_calls", "toolCalls", "tools_called", "tools_used", "intermediate
 
 
 class Answers:
-    """Puts the answers of one conversation on its trace. `structured`: a schema awaits them."""
+    """Puts an agent's answers on its trace. With `structured`, a reply may be any JSON value."""
 
     def __init__(self, noted: SkillTrace, structured: bool) -> None:
         self._noted, self._structured = noted, structured
         self._said: list[str | None] = []
 
     def note(self, answer: Any) -> None:
+        """Record the reply and the calls in what the agent returned."""
         if (reply := self._read(answer)) is not None:
             self._noted.reply = reply
 
     def note_stream(self, parts: list[Any]) -> None:
+        """Record the reply and the calls in the parts that the agent streamed."""
         if not any(isinstance(part, str | bytes) for part in parts) and (
             self._structured or _traces_in(parts)
         ):
@@ -57,7 +59,7 @@ class Answers:
         return self._read(part)
 
     def _read(self, answer: Any) -> str | None:
-        """Its reply, unless that went on the trace with a whole conversation."""
+        """Record an answer's calls. Return its reply, unless that was recorded with them."""
         if answer is None or isinstance(answer, str):
             return answer
         if isinstance(answer, bytes):
@@ -80,7 +82,7 @@ class Answers:
         return self._read(reply)
 
     def _add(self, traces: list[Trace], answer: Any) -> None:
-        """A conversation that grows holds the earlier replies, which are not this turn's."""
+        """Record a conversation. If it ends without a reply, an earlier one must not stand in."""
         self._noted.add(traces)
         said = [text for trace in traces for text in (*trace.earlier_replies, trace.reply)]
         answered = _ends_with_reply(answer)
@@ -114,7 +116,7 @@ def _ends_with_reply(answer: Any) -> bool | None:
 
 
 def _call(given: Any) -> Call:
-    """A name, a call as the model APIs give it, or LangChain's pair of action and result."""
+    """Read a call: a name, an object of a model's API, or LangChain's (action, result)."""
     is_pair = isinstance(given, tuple | list) and len(given) == 2 and not isinstance(given[0], str)
     call, result = given if is_pair else (given, _field(given, "result", "output"))
     inner = _field(call, "function") or call
@@ -130,7 +132,7 @@ def _call(given: Any) -> Call:
 
 
 def _field(value: Any, *names: str) -> Any:
-    """The first of these keys or attributes that is set."""
+    """Return the first of these keys or attributes that is set."""
     found = (value.get(n) if isinstance(value, Mapping) else getattr(value, n, None) for n in names)
     return next((item for item in found if item is not None and not callable(item)), None)
 

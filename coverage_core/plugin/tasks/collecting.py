@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class Tasks:
+    """Hands each task file that pytest finds to a `TaskFile`."""
+
     def __init__(self, planner: Planner) -> None:
         self._planner = planner
 
@@ -40,7 +42,7 @@ class Tasks:
 
 
 class TaskFile(MadeModule):
-    """As a module, its tasks get fixtures, parameters and marks as any test does."""
+    """A task file poses as a module, so that its tasks get fixtures, parameters and marks."""
 
     loader: "Loader"
 
@@ -80,13 +82,8 @@ def _test_of(script: "Script") -> Callable[..., None]:
         from coverage_core.plugin.tasks.running import run_task
 
         claim = request.node.stash.get(CLAIM, None)
-        run_task(
-            script,
-            agent,
-            _skillcov_trace,
-            claim.trial or 1 if claim else 1,
-            runner_of_fixtures(request),
-        )
+        trial = (claim and claim.trial) or 1
+        run_task(script, agent, _skillcov_trace, trial, runner_of_fixtures(request))
 
     task = script.task
     test.script = script  # type: ignore[attr-defined]

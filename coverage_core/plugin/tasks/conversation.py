@@ -28,7 +28,7 @@ _WRONG_LOOP = ("different loop", "different event loop", "Event loop is closed")
 
 
 class TaskConversation:
-    """One trial. Raises `SkillcovError` when it cannot be held to its end."""
+    """The conversation of one trial. It raises `SkillcovError` if the agent breaks off."""
 
     def __init__(self, script: Script, noted: SkillTrace, tools: MockTools, workdir: Path) -> None:
         self._script, self._task, self._noted = script, script.task, noted
@@ -45,7 +45,7 @@ class TaskConversation:
         }
 
     def hold(self, agent: Any, runner: asyncio.Runner | None) -> None:
-        """`runner` has the event loop of the agent's fixtures, if they are async."""
+        """Say each turn to the agent. `runner` has the event loop of its async fixtures."""
         __tracebackhide__ = True
         files = copy_files(self._task.files, self._script.folder, self._workdir)
         if isinstance(agent, str | Path | list | tuple):
@@ -102,7 +102,7 @@ class TaskConversation:
 
     @contextmanager
     def _streaming(self) -> Iterator[list[Any]]:
-        """What a stream gave before it broke off was said all the same."""
+        """Give a list for a stream's parts, and record them even if the stream breaks off."""
         __tracebackhide__ = True
         parts: list[Any] = []
         try:

@@ -1,8 +1,7 @@
-"""One trial of a task, and the same checks in an ordinary test."""
+"""Runs one trial of a task, and applies the same checks in an ordinary test."""
 
 from asyncio import Runner
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from copy import copy, deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -35,19 +34,24 @@ _MAP = pytest.StashKey[SkillMap | None]()
 def run_task(
     script: Script, agent: Any, noted: SkillTrace, trial: int, runner: Runner | None
 ) -> None:
+    """Hold a task's conversation with the agent, grade it, and fail the test if it falls short."""
     __tracebackhide__ = True
     masker, fault = script.skill_map.masker, None
-    if script.origin:
-        script = replace(script, task=mutated(*script.origin, masker, trial))
-    if script.origin and script.origin[1].kind in TOOL_FAULTS:
-        fault = Fault(*script.origin)
+    if origin := script.origin:
+        script = replace(script, task=mutated(*origin, masker, trial))
+        if origin[1].kind in TOOL_FAULTS:
+            fault = Fault(*origin)
     tools = MockTools(script.task.mocks, noted, masker)
     tools.fault = fault
     noted.clear()  # what a fixture called while it set up is not the agent's doing
     with TemporaryDirectory(prefix="skillcov-", ignore_cleanup_errors=True) as name:
         conversation = TaskConversation(script, noted, tools, Path(name))
         try:
-            with _stood_in(tools if script.task.mocks else None, fault):
+            with ExitStack() as stand_ins:
+                if script.task.mocks:
+                    stand_ins.enter_context(standing_in(tools.stand_in))
+                if fault:
+                    stand_ins.enter_context(standing_in(fault, late=True))
                 conversation.hold(agent, runner)
         except BaseException as error:  # even a skip: what was done until then still counts
             verdict = script.check_safety(*_evidence(script, noted))
@@ -105,30 +109,21 @@ def _with_replies_read(noted: SkillTrace, script: Script) -> tuple[SkillTrace, s
 
 
 def mock_tools_of(test: pytest.Item, noted: SkillTrace) -> MockTools:
+    """Return the `mock_tools` of a test, which has no mocks yet."""
     skill_map = _map_of(test.config)
     return MockTools((), noted, skill_map.masker if skill_map else None)
 
 
 def _map_of(config: pytest.Config) -> SkillMap | None:
-    """Also without --skillcov, so that a check gives the same result either way."""
+    """Load the map even without --skillcov, so that a check gives the same result either way."""
     if _MAP not in config.stash:
         path = Options.of(config).map
         config.stash[_MAP] = load_map(path) if path else None
     return config.stash[_MAP]
 
 
-@contextmanager
-def _stood_in(tools: MockTools | None, fault: Fault | None) -> Iterator[None]:
-    with ExitStack() as stack:
-        if tools:
-            stack.enter_context(standing_in(tools.stand_in))
-        if fault:
-            stack.enter_context(standing_in(fault, late=True))
-        yield
-
-
 def _evidence(script: Script, noted: SkillTrace) -> tuple[Trace, Trace]:
-    """The trace as it will be stored, and unmasked, to show a forbidden part of a secret."""
+    """Return the trace masked, as it will be stored, and unmasked, for the checks on secrets."""
     trace = noted.trace
     return masked(trace, script.skill_map.masker), trace
 

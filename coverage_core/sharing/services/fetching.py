@@ -23,7 +23,7 @@ from coverage_core.records import Trace
 from coverage_core.sharing.services.langfuse import Langfuse
 from coverage_core.sharing.services.mlflow import Mlflow
 from coverage_core.sharing.services.phoenix import Phoenix
-from coverage_core.sharing.services.service import Service, ServiceBookmark, Sighting
+from coverage_core.sharing.services.service import Service, ServiceBookmark, TraceTime
 from coverage_core.skillmap.model import SkillMap
 from coverage_core.skillmap.sources import TrafficSource, share_of
 from coverage_core.store.database import Store
@@ -112,15 +112,12 @@ class ServicePull:
         # A first pull that reached too far back, and was stopped, may be given up.
         if not old or (old.unfinished_since == old.first and since > old.start):
             return ServiceBookmark(since, since, share, None, since)
-        if (
-            old.unfinished_since is not None
-            and since >= old.unfinished_since
-            and share == old.share
-        ):
+        is_under_way = old.unfinished_since is not None and since >= old.unfinished_since
+        if is_under_way and share == old.share:
             return old
         return ServiceBookmark(min(since, old.first), min(since, old.start), share, old.row, since)
 
-    def _list(self, service: Service, bookmark: ServiceBookmark) -> tuple[list[Sighting], float]:
+    def _list(self, service: Service, bookmark: ServiceBookmark) -> tuple[list[TraceTime], float]:
         """Return the traces to fetch, oldest first, and the latest time that was seen."""
         first_news: dict[str, float] = {}
         newest = 0.0
@@ -130,7 +127,7 @@ class ServicePull:
                 first_news[trace_id] = min(began, first_news.get(trace_id, began))
         return sorted(first_news.items(), key=lambda trace: (trace[1], trace[0])), newest
 
-    def _batches(self, service: Service, traces: list[Sighting]) -> Iterator[tuple[bytes, float]]:
+    def _batches(self, service: Service, traces: list[TraceTime]) -> Iterator[tuple[bytes, float]]:
         """Yield whole traces as JSON Lines, with the time up to which all are fetched."""
         content, count, reached = bytearray(), 0, 0.0
         for done in range(0, len(traces), TRACES_PER_REQUEST):

@@ -14,7 +14,7 @@ from coverage_core.ingest.formats.langfuse import FORMAT
 from coverage_core.ingest.values import Json
 from coverage_core.language import tr
 from coverage_core.sharing.services.client import ServiceClient, ServiceError, variable
-from coverage_core.sharing.services.service import Service, ServiceBookmark, Sighting, iso
+from coverage_core.sharing.services.service import Service, ServiceBookmark, TraceTime, iso
 from coverage_core.skillmap.sources import TrafficSource
 
 Row = TypeVar("Row")
@@ -62,7 +62,7 @@ class Langfuse(Service):
         self._has_v2 = True
         self._full_page = _FULL_PAGE
 
-    def changed(self, bookmark: ServiceBookmark) -> Iterator[Sighting]:
+    def changed(self, bookmark: ServiceBookmark) -> Iterator[TraceTime]:
         def page(cursor: str | None) -> tuple[list[_ListedObservation], str | None]:
             found = self.client.ask(
                 "api/public/v2/observations",
@@ -85,7 +85,7 @@ class Langfuse(Service):
             self._has_v2 = False
             yield from self._listed_traces(bookmark.start)
 
-    def fetch(self, traces: Sequence[Sighting]) -> Iterator[Json]:
+    def fetch(self, traces: Sequence[TraceTime]) -> Iterator[Json]:
         if not self._has_v2:
             yield from self._whole_traces(traces)
             return
@@ -115,7 +115,7 @@ class Langfuse(Service):
             return self._observations(conditions, cursor)
         return found.data, found.meta.cursor
 
-    def _listed_traces(self, start: float) -> Iterator[Sighting]:
+    def _listed_traces(self, start: float) -> Iterator[TraceTime]:
         for number in count(1):
             found = self.client.ask(
                 "api/public/traces",
@@ -131,7 +131,7 @@ class Langfuse(Service):
             if number >= found.meta.total_pages:
                 return
 
-    def _whole_traces(self, traces: Sequence[Sighting]) -> Iterator[Json]:
+    def _whole_traces(self, traces: Sequence[TraceTime]) -> Iterator[Json]:
         for trace_id, _ in traces:
             try:
                 yield self.client.ask(f"api/public/traces/{quote(trace_id, safe='')}", Json)

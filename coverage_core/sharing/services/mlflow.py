@@ -12,7 +12,7 @@ from coverage_core.ingest.formats.mlflow import FORMAT
 from coverage_core.ingest.values import Json, dig
 from coverage_core.language import tr
 from coverage_core.sharing.services.client import ServiceClient, ServiceError, variable
-from coverage_core.sharing.services.service import Service, ServiceBookmark, Sighting
+from coverage_core.sharing.services.service import Service, ServiceBookmark, TraceTime
 from coverage_core.skillmap.sources import TrafficSource
 
 _KEYS = "MLFLOW_TRACKING_TOKEN, MLFLOW_TRACKING_USERNAME, MLFLOW_TRACKING_PASSWORD"
@@ -48,18 +48,18 @@ class Mlflow(Service):
         self._id = "" if self._name else variable("MLFLOW_EXPERIMENT_ID") or "0"
         self.project = f"{workspace}/{self._name}/{self._id}"
 
-    def changed(self, bookmark: ServiceBookmark) -> Iterator[Sighting]:
+    def changed(self, bookmark: ServiceBookmark) -> Iterator[TraceTime]:
         first, start = int(bookmark.first * 1000), int(bookmark.start * 1000)
         yield from self._search(f"timestamp_ms >= {start}")
         if first < start:  # a trace may be logged only when it ends, long after it began
             began = f"timestamp_ms >= {first} AND timestamp_ms < {start}"
             yield from self._search(f"{began} AND end_time_ms >= {start}")
 
-    def fetch(self, traces: Sequence[Sighting]) -> Iterator[Json]:
+    def fetch(self, traces: Sequence[TraceTime]) -> Iterator[Json]:
         with ThreadPoolExecutor(_AT_ONCE) as workers:
             yield from filter(None, workers.map(self._whole_trace, dict(traces)))
 
-    def _search(self, condition: str) -> Iterator[Sighting]:
+    def _search(self, condition: str) -> Iterator[TraceTime]:
         place = {"experiment_id": self._experiment_id}
         search = {
             "locations": [{"type": "MLFLOW_EXPERIMENT", "mlflow_experiment": place}],

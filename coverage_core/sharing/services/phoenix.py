@@ -14,7 +14,7 @@ from coverage_core.ingest.formats.otel import FORMAT
 from coverage_core.ingest.values import Json, dig
 from coverage_core.language import tr
 from coverage_core.sharing.services.client import ServiceClient, ServiceError, variable
-from coverage_core.sharing.services.service import Service, ServiceBookmark, Sighting, iso
+from coverage_core.sharing.services.service import Service, ServiceBookmark, TraceTime, iso
 from coverage_core.skillmap.sources import TrafficSource
 
 Row = TypeVar("Row")
@@ -59,14 +59,14 @@ class Phoenix(Service):
         newest = next(self._spans(_PhoenixPage[_ListedSpan], limit=1), None)
         return self._row(newest) if newest else 0
 
-    def changed(self, bookmark: ServiceBookmark) -> Iterator[Sighting]:
+    def changed(self, bookmark: ServiceBookmark) -> Iterator[TraceTime]:
         shape, first, start = _PhoenixPage[_ListedSpan], iso(bookmark.first), iso(bookmark.start)
-        yield from map(_sighting, self._spans(shape, start_time=start, limit=_PAGE))
+        yield from map(_trace_time, self._spans(shape, start_time=start, limit=_PAGE))
         if (last := bookmark.row) is not None and first < start:
             earlier = self._spans(shape, start_time=first, end_time=start, limit=100)
-            yield from map(_sighting, takewhile(lambda span: self._row(span) > last, earlier))
+            yield from map(_trace_time, takewhile(lambda span: self._row(span) > last, earlier))
 
-    def fetch(self, traces: Sequence[Sighting]) -> Iterator[Json]:
+    def fetch(self, traces: Sequence[TraceTime]) -> Iterator[Json]:
         ids = dict(traces)
         spans = self._spans(_PhoenixPage[Json], trace_id=list(ids), limit=_PAGE)
         return (span for span in spans if dig(span, "context", "trace_id") in ids)
@@ -102,5 +102,5 @@ class Phoenix(Service):
             raise self.client.not_the_api() from None
 
 
-def _sighting(span: _ListedSpan) -> Sighting:
+def _trace_time(span: _ListedSpan) -> TraceTime:
     return span.context.trace_id, span.start_time.timestamp()

@@ -10,7 +10,7 @@ from coverage_core.ingest.formats import Format
 from coverage_core.ingest.values import Json
 from coverage_core.sharing.services.client import ServiceClient
 
-Sighting = tuple[str, float]  # a trace's id, and when it or one of its spans began
+TraceTime = tuple[str, float]  # a trace's id, and when it or one of its spans began
 
 
 class ServiceBookmark(Struct):
@@ -31,11 +31,11 @@ class Service(ABC):
     project: str  # tells apart the bookmarks of one server
 
     @abstractmethod
-    def changed(self, bookmark: ServiceBookmark) -> Iterator[Sighting]:
+    def changed(self, bookmark: ServiceBookmark) -> Iterator[TraceTime]:
         """Yield the traces with news since the bookmark, in any order and maybe several times."""
 
     @abstractmethod
-    def fetch(self, traces: Sequence[Sighting]) -> Iterator[Json]:
+    def fetch(self, traces: Sequence[TraceTime]) -> Iterator[Json]:
         """Yield all the records of some traces."""
 
     def last_row(self) -> int | None:
