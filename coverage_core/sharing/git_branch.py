@@ -106,9 +106,11 @@ class GitBranch:
         listed = self._git("ls-remote", "--", self._remote, self._branch)
         if self._branch not in listed.split():
             return None
-        quietly = "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"
+        # Without an empty refmap, git also moves origin/BRANCH, which a push may be holding.
+        only_ours = "--refmap=", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"
         with self._lock:
-            self._git("fetch", *quietly, "--", self._remote, f"+{self._branch}:{self._copy}")
+            refspec = f"+{self._branch}:{self._copy}"
+            self._git("fetch", "--quiet", *only_ours, "--", self._remote, refspec)
             return self._git("rev-parse", self._copy)
 
     def _commit(self, blobs: dict[str, str]) -> str:

@@ -26,6 +26,16 @@ def test_the_checkout_and_the_index_stay_as_they_are(
     assert "monday" in skillcov("pull", branch).out
 
 
+def test_a_fetch_does_not_compete_with_a_push(skillcov, store_run, branch, git, tmp_path):
+    store_run("monday", 2)
+    assert skillcov("push", branch, *CI).code == 0
+    git("update-ref", "-d", "refs/remotes/origin/skillcov-history")
+    held_by_a_push = tmp_path / ".git/refs/remotes/origin/skillcov-history.lock"
+    held_by_a_push.parent.mkdir(parents=True, exist_ok=True)
+    held_by_a_push.touch()
+    assert "monday" in skillcov("pull", branch).out
+
+
 def test_a_url_needs_no_checkout(skillcov, store_run, git, tmp_path):
     git("init", "-q", "--bare", "origin.git")
     store_run("monday", 2)
