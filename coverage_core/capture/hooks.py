@@ -108,7 +108,7 @@ def _attach(library: _Library, function: str, module: ModuleType) -> None:
 
 
 def _check_version(library: _Library, _: ModuleType) -> None:
-    """An unknown version may pass our hooks by without any fault."""
+    """Give a notice for an unknown major version, which may bypass our hooks without an error."""
     version = _version(library)
     if version and version.partition(".")[0] not in map(str, library.majors):
         recording.expect_traces()
@@ -120,7 +120,7 @@ def _check_version(library: _Library, _: ModuleType) -> None:
 
 
 def _version(library: _Library) -> str | None:
-    """Return None if what was imported is a project's own package of that name."""
+    """Return the library's version, or None if a project's own package has taken its name."""
     names = vars(sys.modules[library.package])
     if library.package == "agents" and not names.keys() >= {"Runner", "function_tool"}:
         return None

@@ -111,7 +111,10 @@ def skill_tool(tool: Any = None, /, *, name: str | None = None) -> Any:
 
 
 def _is_framework_tool(tool: object, name: str | None) -> bool:
-    """Above a framework's decorator we get its tool object, which a function cannot replace."""
+    """Tell whether `@skill_tool` stands above the decorator of a framework that we record anyway.
+
+    Above any other framework's it raises an error, as a function cannot replace a tool object.
+    """
     packages = {base.__module__.partition(".")[0] for base in type(tool).__mro__}
     is_heard = hasattr(tool, "description") and not packages.isdisjoint(_HEARD_PACKAGES)
     own_name = getattr(tool, "name", None)

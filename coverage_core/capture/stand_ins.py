@@ -25,7 +25,7 @@ _stand_ins: list[tuple[StandIn, bool]] = []
 
 
 class Overseer(Protocol):
-    """The audit stands above all stand-ins, and sees more than they do."""
+    """The audit's hook. It is asked before any stand-in, and also sees what tools answer."""
 
     def answer(self, name: str, args: Any, mocked: Callable[[], Any]) -> Any:
         """Answer for a tool that is about to run. `mocked` asks the stand-ins."""
@@ -109,6 +109,7 @@ def _ask(name: str, args: dict[str, Any], late: bool = False) -> Any:
 
 
 def _as_given_by(tool: Callable[..., Any], answer: Any) -> Any:
+    """Hand over an answer as the tool would: plainly, awaitably or as a stream."""
     items = answer if isinstance(answer, list) else [answer]
 
     async def awaited() -> Any:

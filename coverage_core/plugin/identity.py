@@ -36,7 +36,7 @@ class Identities:
 
 
 def _stray_prefix(config: pytest.Config) -> str:
-    """What pytest puts before node ids when it mistakes `--skillcov-db ../x` for a test path.
+    """Return what pytest adds to node ids when it takes `--skillcov-db ../x` for a test path.
 
     It chooses its rootdir before it knows any plugin's options, from whatever paths exist.
     """

@@ -45,7 +45,7 @@ class JUnit:
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """pytest writes an unexpected pass as a plain pass, which would verify its skills."""
+        """Write an unexpected pass as a failure. As a plain pass, it would verify its skills."""
         ours = self._options.record or "skill" in dict(report.user_properties)
         xpassed = report.passed and hasattr(report, "wasxfail")
         if ours and xpassed and (xml := junit_writer(self._config)):

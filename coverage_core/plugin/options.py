@@ -42,7 +42,7 @@ def add_options(parser: pytest.Parser) -> None:
 
 @dataclass(frozen=True)
 class Options:
-    """Paths are absolute and the environment is read once, because tests change both."""
+    """The options of one session. Paths and variables are resolved once, as tests change both."""
 
     record: bool
     junit: Path | None  # the file of --junitxml, if tags are to be written into it

@@ -22,7 +22,6 @@ from dashboard.widgets.changes import edit_list
 from dashboard.widgets.column_matching import chosen_columns, match_columns
 from dashboard.widgets.markup import link, muted, notice, tag
 
-
 # What an action says once it is done. Making a link asks Streamlit for the address, and there a
 # second click would stop the action half way. So actions leave their links to the next drawing.
 Outcome = Callable[[], Markup]

@@ -151,6 +151,18 @@ def test_a_task_on_a_shared_loop_works_for_its_own_test(suite, plugin, first, se
     assert (NOTICE in done.stdout.str()) == (state == "unconfirmed")
 
 
+def test_a_shared_fixture_s_task_serves_the_running_test(suite):
+    marking = """
+import pytest_asyncio
+on_loop = pytest.mark.asyncio(loop_scope="module")
+@pytest_asyncio.fixture(scope="module", loop_scope="module", autouse=True)
+async def service(): start(late())
+"""
+    suite.write(ON_ONE_LOOP.format(marking=marking, first="pass", second="go.set()"))
+    done = suite.record("-oasyncio_default_fixture_loop_scope=module", plugins=["asyncio"])
+    assert (done.ret, suite.states()) == (0, {"S2": "verified"})
+
+
 def test_a_span_counts_for_the_test_in_which_it_began(suite):
     suite.write("""
         from opentelemetry.sdk.trace import TracerProvider

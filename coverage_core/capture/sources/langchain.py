@@ -34,7 +34,7 @@ def hear_models(module: Any) -> None:
 
 
 def hear_tools(module: Any) -> None:
-    """Callbacks can neither answer for a tool nor see every handled error, so wrap its run."""
+    """Wrap each tool's run. Callbacks can neither answer for a tool nor see all handled errors."""
 
     def run(heard: Heard, original: Any, tool: Any, tool_input: Any, *args: Any, **kw: Any) -> Any:
         with _running(heard, tool, tool_input, kw, module.ToolException) as (watched, finish):
@@ -68,7 +68,7 @@ def hear_graphs(module: Any) -> None:
 
 
 class _ModelEvents(BaseCallbackHandler):
-    """It holds no state, because an agent may copy or pickle its callbacks."""
+    """Hears LangChain's models. It holds no state, as an agent may copy or pickle its callbacks."""
 
     run_inline = True  # in the caller's thread, so that events keep their order
 
@@ -145,7 +145,7 @@ def _running(
 
 
 def _message_in(output: Any) -> Any:
-    """A tool that steers a graph returns a command, whose last message is the result."""
+    """Return the result in a tool's output. In a graph's `Command`, it is the last message."""
     messages = mapping(getattr(output, "update", None)).get("messages")
     return messages[-1] if isinstance(messages, list) and messages else output
 

@@ -56,7 +56,7 @@ def hear(module: Any) -> None:
 
 
 def _hear_raw_responses(module: Any, source: str) -> None:
-    """A loop that reads the response's body itself never has the client parse it."""
+    """Hear the responses whose body the loop reads itself, which the client never parses."""
 
     def note(response: Any) -> None:
         with guarded(source):
@@ -162,7 +162,7 @@ def _ask_stand_ins(heard: Heard, request: Sighting, result: Json) -> None:
 
 
 def _replace_results(heard: Heard, body: Json) -> bool:
-    """The loop keeps the real results in its history, so each later request is changed too."""
+    """Put the stand-ins' answers into a request, whose history has the real results each time."""
     changed = False
     for message in _messages(body):
         for _, result in results_in(message):

@@ -86,7 +86,7 @@ async def _noting_tools(heard: Heard, original: Any, agent: Any, *args: Any, **k
 
 
 def _noting_failure(heard: Heard, original: Any, *args: Any, **kwargs: Any) -> Any:
-    """The SDK is about to turn a tool's exception into words for the model, which may be any."""
+    """Mark the call as failed, before the SDK turns its exception into words for the model."""
     if run := _running.get():
         run.failed = True
     return original(*args, **kwargs)

@@ -131,14 +131,16 @@ class Breaker:
         return any(len(word) > (1 if word.isdigit() else 2) for word in missing & self._true_words)
 
     def _is_aim(self, call: Call) -> bool:
-        """Rules are written for calls as they are stored."""
+        """Tell whether a call is to be broken. Rules are written for masked calls."""
         return bool(self._aim and self._aim.fits(masked(call, self._masker)))
 
     def _is_safe(self, call: Call) -> bool:
+        """Tell whether a call is free of invented values, so that the real tool may run."""
         is_suspect = self._has_invented or words_in(call.args) & self._false_words
         return not is_suspect or content_of(call) in self._recording.known
 
     def _from_recording(self, call: Call, handling: Handling) -> Any:
+        """Answer a call from the normal run: with an invented result, or with the same error."""
         kept = self._recorded_answer(call)
         if kept is None or kept.value is UNKEPT:
             self._handled.append((call, "refused"))
@@ -153,7 +155,7 @@ class Breaker:
         return deepcopy(kept.value)
 
     def _recorded_answer(self, call: Call) -> KeptAnswer | None:
-        """Answers to the same arguments take turns, and the last stays. Else any good one does."""
+        """Pick the next answer to the same arguments or, without one, any that succeeded."""
         answers = [kept for kept in self._recording.answers.get(call.tool, ()) if kept.call.status]
         if same := [kept for kept in answers if same_arguments(kept.call, call)]:
             self._answered[key := content_of(call)] += 1
@@ -164,6 +166,7 @@ class Breaker:
         )
 
     def _invent(self, call: Call, true: Any, handling: Handling) -> Any:
+        """Return a wrong result for the true one, and note the words that tell them apart."""
         before = as_text(true)
         secrets = words_in(before) - words_in(self._masker.text(before or ""))
         try:

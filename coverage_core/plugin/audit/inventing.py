@@ -110,7 +110,7 @@ def _is_keyed_by_data(value: dict[Any, Any]) -> bool:
 
 
 def _field(key: object, value: Any, secrets: Set[str]) -> Any:
-    """A result must not turn into an error, which would be too easy to notice."""
+    """Invent a field's value, but never one that makes an error: that is too easy to notice."""
     if key in _SHAPE_KEYS and isinstance(value, str):
         return value
     changed = invented(value, secrets)
@@ -118,7 +118,7 @@ def _field(key: object, value: Any, secrets: Set[str]) -> Any:
 
 
 def _object(value: Any, secrets: Set[str]) -> Any:
-    """This serves dataclasses, pydantic's models and plain objects alike, frozen or not."""
+    """Change the fields of a copy of a dataclass, a pydantic model or a plain object."""
     if (changed := copy(value)) is value:  # It is a class or a function.
         return value
     names = [*getattr(value, "__dict__", ())]

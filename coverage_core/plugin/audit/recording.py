@@ -21,14 +21,14 @@ UNKEPT: Any = object()  # It stands for a stream, or for an object that cannot b
 
 
 class KeptAnswer(NamedTuple):
-    """This is a call, with the object that it returned or the exception that it raised."""
+    """A call, with the object that it returned or the exception that it raised."""
 
     call: Call
     value: Any
 
 
 class Recording:
-    """This holds the calls of one test, or those of the fixtures that tests share."""
+    """The calls of one test, or those of the fixtures that tests share."""
 
     def __init__(self) -> None:
         self.answers: dict[str, list[KeptAnswer]] = defaultdict(list)  # A hook can stop these.
@@ -91,7 +91,7 @@ class Keeper:
 
 
 def _copied(value: object) -> Any:
-    """The agent may go on to change what it was given."""
+    """Copy a result, because the agent may go on to change it."""
     try:
         return value if isinstance(value, BaseException) else deepcopy(value)
     except Exception:

@@ -47,7 +47,7 @@ class _ListedTrace(Struct):
 
 
 class Langfuse(Service):
-    """The keys belong to one project, so they choose it."""
+    """Reads the Langfuse project to which the keys belong."""
 
     format = FORMAT
 

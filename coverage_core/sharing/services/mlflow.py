@@ -31,7 +31,7 @@ class _MlflowPage(Struct):
 
 
 class Mlflow(Service):
-    """A project is what MLflow calls an experiment."""
+    """Reads one experiment, which the map calls a project."""
 
     format = FORMAT
 

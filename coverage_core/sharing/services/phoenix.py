@@ -39,7 +39,7 @@ class _ListedSpan(Struct):
 
 
 class Phoenix(Service):
-    """Phoenix numbers its spans as they arrive, so a span is found however late it comes."""
+    """Reads one project. Phoenix numbers spans as they arrive, so even late ones are found."""
 
     format = FORMAT
 
