@@ -25,6 +25,7 @@ Kind = Literal["tool", "agent", "handoff", "other"]
 KIND, INPUT, OUTPUT = "openinference.span.kind", "input.value", "output.value"
 MODEL, TOOL_STATUS = "gen_ai.response.model", "gen_ai.tool.status"
 INPUT_TOKENS, OUTPUT_TOKENS = "gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens"
+RAISED = "exception.message"
 
 _KIND_KEYS = [KIND, "gen_ai.operation.name", "traceloop.span.kind", "langfuse.observation.type"]
 _KIND_KEYS += ["langsmith.span.kind", "mlflow.spanType", "gen_ai.span.kind", "ai.operationId"]
@@ -124,8 +125,11 @@ def call_of(span: Span) -> Call:
     result, said = text(first(attributes, *_RESULTS)), attributes.get(TOOL_STATUS)
     if message := tool_message_in(result):
         result, said = text_of(message.get("content")), message.get("status") or said
+    # Recording an exception sets no status. A tool that went on to answer has recovered from it.
+    raised = text(attributes.get(RAISED)) if result is None else None
     failed = (
         span.error is not None
+        or raised
         or attributes.get("error.type")
         or "pydantic_ai.tool.deferral.name" in attributes  # it waits for approval or a result
         or (said and reported_status(said) == "error")
@@ -134,7 +138,7 @@ def call_of(span: Span) -> Call:
         str(name or "?"),
         arguments_in(arguments),
         "error" if failed else "ok" if span.ended or not span.started else None,
-        span.error or result,
+        span.error or raised or result,
         span.started,
         milliseconds_between(span.started, span.ended),
         span.span_id or None,

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from coverage_core.ingest.spans.conventions import LABEL_ATTRIBUTES, Span
+from coverage_core.ingest.spans.conventions import LABEL_ATTRIBUTES, RAISED, Span
 from coverage_core.ingest.values import Json, first
 
 _BASE64_TRACE_ID = re.compile(r"[A-Za-z0-9+/]{22}==")
@@ -135,6 +135,8 @@ def add_event(attributes: Json, name: object, fields: Json) -> None:
     """Copy an event's content into the attributes, where older conventions keep it apart."""
     if name in _EVENTS:
         attributes.setdefault(str(name), first(fields, "content", "message"))
+    elif name == "exception":
+        attributes[RAISED] = first(fields, "exception.message", "exception.type") or name
     elif str(name).startswith("gen_ai."):
         attributes |= fields | attributes
 

@@ -10,6 +10,7 @@ from coverage_core.errors import SkillcovError
 
 TOOL = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "search"}
 AGENT = {"gen_ai.operation.name": "invoke_agent"}
+RAISED = [{"name": "exception", "attributes": {"exception.message": "no such order"}}]
 
 
 def span(id, attributes, parent=None, **fields):
@@ -26,6 +27,8 @@ def span(id, attributes, parent=None, **fields):
         ({"status": {"status_code": "error"}}, "error"),
         ({"status_code": "ERROR"}, "error"),
         ({"attributes": TOOL | {"error.type": "Timeout"}}, "error"),
+        ({"events": RAISED}, "error"),
+        ({"events": RAISED, "attributes": TOOL | {"output.value": "Found it"}}, "ok"),
         ({"start_time": 1_767_571_200}, None),
     ],
 )
