@@ -39,7 +39,7 @@ def show(view: View) -> None:
     period: Period = weeks.get(day, demand)
     stamp = f"week-of-{day}" if day in weeks else f"{min(weeks)}-to-{max(weeks)}"
     render = partial(render_table, demand_table(period), "csv")
-    files = {
+    files: controls.Files = {
         tr("Demand (CSV)"): (file_name("demand", "csv", stamp), render),
         **traffic_file(demand),
     }

@@ -1,14 +1,17 @@
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from coverage_core import Project
+from coverage_core.api import Destination, Upload
 from coverage_core.api.display import render_report
 from coverage_core.coverage.figures import FIGURES, figure_text
 from coverage_core.language import catalogue
 from coverage_core.settings import bundled
-from dashboard.widgets import column_matching
+from dashboard import address
+from dashboard.widgets import column_matching, uploading
 
 BROKEN_TEST = "tests/test_hotels.py::test_under_a_price"
 MAP = """
@@ -132,6 +135,17 @@ def test_what_an_agent_said_instead_of_a_call_is_not_folded_away(draw, write, tr
     Project().ingest(write("new.jsonl", refusal), run="new")
     before, after = draw("compare?test=t").text.split("First difference")
     assert before.count("Pay it") == 2 and "I cannot" in after
+
+
+def test_a_second_click_cannot_stop_an_upload_between_two_runs(store_run, monkeypatch):
+    store_run()
+    view = SimpleNamespace(project=Project(), record=lambda *_: None)
+    files = {name: Upload(f"{name}.csv", (HEADER + ROWS).encode()) for name in ("mon", "tue")}
+    # Streamlit stops a page wherever it is next used, so storing has to do without it.
+    for module in (address, uploading):
+        monkeypatch.setattr(module, "st", None)
+    uploading._store(view, [([file], Destination(name)) for name, file in files.items()], False)
+    assert [run.name for run in Project().runs()] == ["one", "mon", "tue"]
 
 
 def test_the_columns_to_match_have_distinct_names_in_chinese():
@@ -332,7 +346,7 @@ def test_odd_runs_and_broken_files_give_a_sentence(store_run, draw, tmp_path, na
 
 
 @pytest.mark.parametrize(
-    ("address", "sentence"),
+    ("target", "sentence"),
     [
         ("evidence?tag=a/usul", "Did you mean “a/usual”?"),
         ("evidence?test=gone", "The run one has no test gone."),
@@ -343,9 +357,9 @@ def test_odd_runs_and_broken_files_give_a_sentence(store_run, draw, tmp_path, na
         ("compare", "Choose two different runs"),
     ],
 )
-def test_a_stale_link_gives_a_sentence(store_run, draw, address, sentence):
+def test_a_stale_link_gives_a_sentence(store_run, draw, target, sentence):
     store_run()
-    assert sentence in draw(address).text
+    assert sentence in draw(target).text
 
 
 def test_a_deleted_run_to_compare_with_leaves_a_way_on(store_run, draw):
