@@ -16,8 +16,7 @@ from dashboard.widgets.markup import link, notice, show, tag
 from dashboard.widgets.sign_in import sign_in_page, signed_in_line
 
 _HERE = Path(__file__).parent
-_WITHOUT_A_RUN = ("data", "candidates")
-_ALSO_OF_TRAFFIC = ("demand", "metrics")  # Production traffic alone is enough for them.
+_WITHOUT_A_RUN = ("data", "demand", "candidates")
 _ABOUT_ONE_RUN = ("evidence", "compare")  # Their addresses name it, and show the same next week.
 _WITHIN_A_RUN = ("trial", "trace", "old", "old_trial", "since")
 
@@ -94,9 +93,7 @@ def _page(name: str, view: View) -> None:
     try:
         freshness.refresh_if_asked(view)
         if name not in _WITHOUT_A_RUN and not view.runs:
-            of_traffic = name in _ALSO_OF_TRAFFIC or (
-                name == "evidence" and address.get("production")
-            )
+            of_traffic = name == "metrics" or (name == "evidence" and address.get("production"))
             name = name if of_traffic and view.production_files else "welcome"
         elif name not in _WITHOUT_A_RUN:
             _ = view.project.skill_map, view.run  # every page says alike what is wrong with them

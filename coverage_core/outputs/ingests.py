@@ -7,7 +7,7 @@ from coverage_core.language import tr
 from coverage_core.outputs.wording import some
 from coverage_core.store.ingesting import Ingested
 
-_OPTION = re.compile(r"--(column|skip-bad|trial|run)\b")
+_OPTION = re.compile(r"--(column|skip-bad|trial|run|model)\b")
 _OTHER_WAY = re.compile(r"(.*?)(, or |，或)")  # The advice before it still holds.
 
 

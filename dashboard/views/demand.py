@@ -98,7 +98,7 @@ def _skills(view: View, skills: Sequence[SkillDemand]) -> Markup:
         for skill in listed
     ]
     header = [tr("Skill"), tr("Share"), tr("State"), tr("By wording"), tr("Error rate")]
-    return tag("div", tables.grid(header, rows), pager)
+    return tag("div", tables.grid(header, rows, wordy=True), pager)
 
 
 def _hover(name: str, monday: date, value: Fraction | None) -> str:

@@ -187,7 +187,7 @@ def _cases(view: View, name: str, metric: Metric, production: bool) -> Markup:
     return tag(
         "div",
         section(title, some if count else None),
-        tables.grid([tr("Trace") if production else tr("Trial"), tr("Request")], rows)
+        tables.grid([tr("Trace") if production else tr("Trial"), tr("Request")], rows, wordy=True)
         if rows
         else muted(tr("Nothing.") if metric.denominator else percent_text(None)),
         pager,

@@ -7,7 +7,6 @@ from dashboard import address
 from dashboard.view import View
 from dashboard.widgets import controls, markup
 from dashboard.widgets.markup import link, muted, notice, section
-from dashboard.widgets.traffic import ask_for_traffic
 
 
 def show(view: View) -> None:
@@ -29,8 +28,5 @@ def show(view: View) -> None:
     st.code("pytest --skillcov\nskillcov ingest FILES", language=None)
     if not view.read_only:
         markup.show(link(tr("Or upload them on the Data page."), address.to("data")))
-    if not view.production_files:
-        markup.show(section(tr("Demand")))
-        ask_for_traffic()
     markup.show(section(tr("Look at an example first")))
     st.code("skillcov demo", language=None)

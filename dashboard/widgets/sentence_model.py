@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from coverage_core.api.display import without_options
 from coverage_core.errors import SkillcovError
 from coverage_core.language import tr
 from dashboard.view import View
@@ -29,6 +30,6 @@ def offer_model(view: View) -> None:
         with work_progress() as progress:
             view.project.download_model(model, progress)
     except SkillcovError as error:
-        show(notice("warn", str(error)))
+        show(notice("warn", without_options(str(error))))
     else:
         st.rerun()

@@ -84,6 +84,7 @@ def test_it_opens_without_a_download(demo, draw, monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
     drawn = press(draw, drawn, "Use the sentence model")
     assert "could not be downloaded" in drawn.text and "Key phrases" in drawn.text
+    assert "Check the network." in drawn.text and "--model" not in drawn.text
 
 
 def test_the_model_is_used_once_it_is_downloaded(draw, write, skillcov, monkeypatch):
