@@ -27,7 +27,7 @@ _LONGEST_PROBED_LINE = 2**24
 _BETWEEN_VALUES = re.compile(r"[\s,\x1a\ufeff]*")
 _WRAPPER = re.compile(r'{\s*"(?:(?P<otlp>resourceSpans|batches)|data|spans|runs)"\s*:\s*\[')
 _END_OF_VALUE = json.JSONDecoder(object_pairs_hook=len, parse_int=len, strict=False).raw_decode
-_FAULTS = (ValueError, msgspec.DecodeError, RecursionError, BadRecord)
+FAULTS = (ValueError, RecursionError, BadRecord)
 
 
 def records(source: Source, shape: Any = Any) -> Iterator[tuple[int, Any]]:
@@ -35,8 +35,8 @@ def records(source: Source, shape: Any = Any) -> Iterator[tuple[int, Any]]:
     for line, raw in documents(source):
         try:
             yield line, decode(raw, shape)
-        except _FAULTS as fault:
-            source.bad_record(_line(line), _problem(fault))
+        except FAULTS as fault:
+            source.bad_record(_line(line), problem_of(fault))
 
 
 def converted(
@@ -49,8 +49,8 @@ def converted(
     for line, raw in documents(source):
         try:
             yield from convert(raw if shape is bytes else decode(raw, shape))
-        except _FAULTS as fault:
-            source.bad_record(_line(line), _problem(fault))
+        except FAULTS as fault:
+            source.bad_record(_line(line), problem_of(fault))
 
 
 def each(
@@ -60,8 +60,8 @@ def each(
     for index, entry in enumerate(entries):
         try:
             yield from list(convert(entry))
-        except _FAULTS as fault:
-            source.bad_record(f"{key}[{index}]", _problem(fault))
+        except FAULTS as fault:
+            source.bad_record(f"{key}[{index}]", problem_of(fault))
 
 
 def decode(raw: bytes, shape: Any = Any) -> Any:
@@ -93,7 +93,8 @@ def _line(number: int) -> str:
     return tr("line {number}", number=number)
 
 
-def _problem(fault: Exception) -> str:
+def problem_of(fault: Exception) -> str:
+    """Say what is wrong with a record, given one of the `FAULTS` that reading it raised."""
     if isinstance(fault, BadRecord):
         return str(fault)
     if isinstance(fault, RecursionError):
@@ -107,7 +108,7 @@ def _problem(fault: Exception) -> str:
 def _is_whole(raw: bytes) -> bool:
     try:
         decode(raw, msgspec.Raw)
-    except _FAULTS:
+    except FAULTS:
         return False
     return True
 
@@ -231,7 +232,7 @@ class _Values:
                 _note_unfinished(self._source, self._line)
                 return
             self._move_to(fault.pos)
-        self._source.bad_record(_line(self._line), _problem(fault))
+        self._source.bad_record(_line(self._line), problem_of(fault))
 
 
 def _ran_out(fault: json.JSONDecodeError) -> bool:

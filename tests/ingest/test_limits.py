@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from coverage_core.errors import SkillcovError
-from coverage_core.ingest import archives
+from coverage_core.ingest import unpacking
 from coverage_core.ingest.limits import MAX_RECORD_BYTES
 
 MB = 2**20
@@ -40,14 +40,14 @@ def test_a_gzip_file_that_unpacks_without_end(capped, tmp_path):
     [
         (zipfile.ZIP_DEFLATED, 4000 * MB, "200 MB"),
         (zipfile.ZIP_DEFLATED, 150 * MB, "unpacks to more"),
-        (archives.zipfile.ZIP_ZSTANDARD, MB, "damaged"),
+        (unpacking.zipfile.ZIP_ZSTANDARD, MB, "damaged"),
         (zipfile.ZIP_BZIP2, MB, "compression method"),
     ],
 )
 def test_a_zip_member_that_is_too_large_or_understates_it(capped, tmp_path, method, stated, words):
     path = tmp_path / "log.eval"
-    megabytes = 1000 if method == archives.zipfile.ZIP_ZSTANDARD else 2
-    with archives.zipfile.ZipFile(path, "w", method) as log, log.open("header.json", "w") as member:
+    megabytes = 1000 if method == unpacking.zipfile.ZIP_ZSTANDARD else 2
+    with unpacking.zipfile.ZipFile(path, "w", method) as log, log.open("header.json", "w") as member:
         member.writelines([b" " * MB] * megabytes)
     content = bytearray(path.read_bytes())
     struct.pack_into("<I", content, content.rindex(b"PK\1\2") + 24, stated)

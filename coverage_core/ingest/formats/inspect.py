@@ -19,6 +19,7 @@ from coverage_core.ingest.source import Record, Source
 from coverage_core.ingest.spans.payloads import replies_in, turns_in
 from coverage_core.ingest.steps import step
 from coverage_core.ingest.times import milliseconds_between, parse_time
+from coverage_core.ingest.unpacking import opened_zip
 from coverage_core.ingest.values import Json, count, dig, mapping, mappings, number, text, total
 from coverage_core.language import tr
 from coverage_core.records import Call, Grade, Offer, RunInfo, Trace, Trial
@@ -58,9 +59,7 @@ class _Sample(Struct):
 
 def _recognises(head: Head) -> bool:
     if head.start.startswith(_ZIP):
-        from coverage_core.ingest.archives import opened
-
-        with opened(head.source) as archive:
+        with opened_zip(head.source) as archive:
             return any(name in archive.names for name in _HEADERS)
     return any(
         "task" in mapping(row.get("eval")) and ("plan" in row or "status" in row)
@@ -103,10 +102,8 @@ def _from_json(source: Source) -> Iterator[Record]:
 
 
 def _from_archive(source: Source) -> Iterator[Record]:
-    from coverage_core.ingest.archives import opened
-
     zone = source.options.zone
-    with opened(source) as archive:
+    with opened_zip(source) as archive:
         header = archive.member(next(name for name in _HEADERS if name in archive.names))
         log = next(converted(header, lambda log: [log], _Log), _Log({}))
         source.skipped += header.skipped

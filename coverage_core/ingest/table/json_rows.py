@@ -31,7 +31,6 @@ from coverage_core.ingest.table.cells import (
     note_unread,
 )
 from coverage_core.ingest.table.words import known_column
-from coverage_core.language import tr
 
 _MOST_KEYS = 200
 _MOST_COLUMNS = 1000
@@ -71,7 +70,7 @@ class JsonRows:
         for chunk, lines, places in chunks:
             try:
                 columns, size = decoder.columns(chunk)
-            except (ValueError, RecursionError):
+            except json_documents.FAULTS:
                 columns, size = {}, -1
             if size != len(lines):  # some line is bad or empty
                 chunk, lines = _good_lines(chunk, lines, source, places)
@@ -206,14 +205,8 @@ def _good_lines(
                 content.decode()
                 row = json_documents.decode(content, dict[str, Raw])
                 kept[line] = msgspec.json.encode({key: _mended(raw) for key, raw in row.items()})
-            except RecursionError:
-                places.refuse(source, line, tr("The row is nested too deeply."))
-            except ValueError as error:
-                problem = tr(
-                    "This is not a whole JSON object ({problem}).",
-                    problem=getattr(error, "msg", str(error)[:100]),
-                )
-                places.refuse(source, line, problem)
+            except json_documents.FAULTS as fault:
+                places.refuse(source, line, json_documents.problem_of(fault))
     return b"\n".join(kept.values()), np.array(list(kept), int)
 
 

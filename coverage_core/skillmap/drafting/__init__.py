@@ -1,12 +1,14 @@
 """Drafts a skill map from logs, spreadsheets, tool definitions and SKILL.md folders."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from coverage_core.errors import SkillcovError
-from coverage_core.files import MAX_TEXT_BYTES
+from coverage_core.files import MAX_TEXT_BYTES, read_text
 from coverage_core.ingest.inputs import read_inputs
 from coverage_core.ingest.masking import Masker
 from coverage_core.ingest.paths import files_under
@@ -16,7 +18,6 @@ from coverage_core.language import tr
 from coverage_core.skillmap.drafting.draft import Draft, DraftSkill
 from coverage_core.skillmap.drafting.logs import Usage
 from coverage_core.skillmap.drafting.rendering import render
-from coverage_core.skillmap.drafting.skill_folders import add_skill_file, is_skill_file
 from coverage_core.skillmap.loading import build_map
 from coverage_core.skillmap.schemas import JsonSchema
 from coverage_core.skillmap.spreadsheet import read_spreadsheet, skill_header
@@ -24,6 +25,7 @@ from coverage_core.skillmap.tool_definitions import ToolDefinition, read_tool_de
 from coverage_core.skillmap.yaml_document import parse_yaml
 
 _SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
 _SCHEMA: TypeAdapter[JsonSchema] = TypeAdapter(JsonSchema)
 _MASKER = Masker()
 
@@ -60,7 +62,7 @@ def _drafted(inputs: Sequence[str | Path], options: ReadOptions) -> Draft:
     definitions: list[ToolDefinition] = []
     skill_files = []
     for path, named in dict(_files(inputs)).items():
-        if is_skill_file(path):
+        if _is_skill_file(path):
             skill_files.append(path)
         elif _is_skill_sheet(path, named, options):
             _add_sheet(draft, path)
@@ -70,7 +72,7 @@ def _drafted(inputs: Sequence[str | Path], options: ReadOptions) -> Draft:
             if not (is_log or defined):
                 draft.passed_over.append(str(path))
     for path in skill_files:
-        add_skill_file(draft, path)
+        _add_skill_file(draft, path)
     usage.draft_into(draft)
     for tool in definitions:
         _add_definition(draft, tool)
@@ -99,9 +101,9 @@ def _files(inputs: Sequence[str | Path]) -> Iterator[tuple[Path, bool]]:
             yield given, True
             continue
         files = files_under(given)
-        skill_folders = {file.parent for file in files if is_skill_file(file)}
+        skill_folders = {file.parent for file in files if _is_skill_file(file)}
         for file in files:
-            if is_skill_file(file) or skill_folders.isdisjoint(file.parents):
+            if _is_skill_file(file) or skill_folders.isdisjoint(file.parents):
                 yield file, False
 
 
@@ -130,6 +132,33 @@ def _add_sheet(draft: Draft, path: Path) -> None:
             added = draft.skills[skill.id] = DraftSkill(fields, comments)
             if "tools" in fields:
                 draft.give_tools(added, fields["tools"])
+
+
+def _is_skill_file(path: Path) -> bool:
+    return path.name.casefold() == "skill.md"
+
+
+def _add_skill_file(draft: Draft, path: Path) -> None:
+    about = _front_matter(path)
+    folder = path.resolve().parent.name
+    name = str(about.get("name") or folder).strip()
+    skill = draft.skill_of_tool(f"skill:{name}")
+    # Where the two differ, some agents load a skill by its name and others by its folder's.
+    if folder and draft.skill_naming(f"skill:{folder}") is not skill and folder != name:
+        draft.give_tools(skill, [*skill.fields["tools"], f"skill:{folder}"])
+    if isinstance(about.get("description"), str):
+        skill.fields.setdefault("description", " ".join(about["description"].split()))
+
+
+def _front_matter(path: Path) -> dict[str, Any]:
+    found = _FRONT_MATTER.match(read_text(path).replace("\r\n", "\n"))
+    if not found:
+        return {}
+    try:
+        data = parse_yaml(found[1], str(path)).data
+    except SkillcovError:  # agents put up with an unquoted “: ” in a description
+        data = dict(re.findall(r"^(name|description): *['\"]?(.*?)['\"]? *$", found[1], re.M))
+    return data if isinstance(data, dict) else {}
 
 
 def _definitions(path: Path) -> list[ToolDefinition]:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coverage_core.errors import SkillcovError
-from coverage_core.ingest.archives import zipfile
+from coverage_core.ingest.unpacking import zipfile
 
 
 @pytest.mark.parametrize(
