@@ -47,7 +47,10 @@ def test_a_gzip_file_that_unpacks_without_end(capped, tmp_path):
 def test_a_zip_member_that_is_too_large_or_understates_it(capped, tmp_path, method, stated, words):
     path = tmp_path / "log.eval"
     megabytes = 1000 if method == unpacking.zipfile.ZIP_ZSTANDARD else 2
-    with unpacking.zipfile.ZipFile(path, "w", method) as log, log.open("header.json", "w") as member:
+    with (
+        unpacking.zipfile.ZipFile(path, "w", method) as log,
+        log.open("header.json", "w") as member,
+    ):
         member.writelines([b" " * MB] * megabytes)
     content = bytearray(path.read_bytes())
     struct.pack_into("<I", content, content.rindex(b"PK\1\2") + 24, stated)

@@ -145,6 +145,9 @@ SECRET_FIELDS = (
 )
 NAME_FIELD = SensitiveField("name", PERSON_NAME, lambda name: "/" not in name, _NAME_PARTS)
 STREET_FIELD = SensitiveField("address", STREET, bool, _STREET_PARTS)
+ADDRESS_FIELD = SensitiveField(
+    "address", "(?i:addr(?:ess(?:es)?)?)|地址", _is_street_address, _STREET_PARTS
+)
 FULL_NAME_FIELD = SensitiveField(
     "name",
     _any_case(f"(?:{_PERSON})s?|(?:user|client|sender|receiver|owner) name|名字|乘客|旅客|客户")
@@ -163,7 +166,7 @@ FIELDS = (
     FULL_NAME_FIELD,
     SensitiveField("name", '(?:^|")(?i:name)', bool, "(?i)first|last|middle|given|family", False),
     STREET_FIELD,
-    SensitiveField("address", "(?i:addr(?:ess(?:es)?)?)|地址", _is_street_address, _STREET_PARTS),
+    ADDRESS_FIELD,
 )
 # Beside one of these keys, a plain `name` is a person's.
 OF_A_PERSON = re.compile(_any_case("e mail|dob|birth(?: date|day)|date of birth|passport|邮箱"))

@@ -76,6 +76,8 @@ _QUOTE = r"""(?:\\?["'])?"""
 _IS = rf"{_QUOTE} ?(?:is|是|为)?[.:=：#-]? {{0,2}}{_QUOTE}"
 _SAID_TO_BE = "(?: is:? |[是为]：? ?)"
 _SET_TO = rf"{_QUOTE} *(?:=>|:=|[:=：]) *"
+# The end of a quoted key, in a `repr` or in JSON that cannot be decoded.
+_KEY_END = r"""\\?["']: ?"""
 # Up to the closing quote or, in text that was cut off, to the end of the line.
 _QUOTED = r""""[^\s"),](?:[^"\\\n]|\\.)*|'[^\s'),](?:[^'\\\n]|\\.)*|\\"[^\s"\\),][^"\\\n]*"""
 _ENDS_VALUE = r"""\s"'`\\&;<>，。；"""
@@ -168,6 +170,12 @@ SECRETS = (
     Pattern("key", _BARE, r"""(?:^|[\n "';&?])(?:pass=|--pass[ =])""", names.looks_secret),
     Pattern("key", _QUOTED, "(?i:identified by|with password) +|PASSWORD +"),
     *(pattern for field in names.SECRET_FIELDS for pattern in _settings(field)),
+    Pattern(  # as in {'name': 'DB_PASSWORD', 'value': '…'}
+        "key",
+        _QUOTED,
+        f"(?:{names.PASSWORD}){_QUOTE}, ?{_QUOTE}[Vv]alue{_KEY_END}",
+        names.SECRET_FIELDS[0].accepts,
+    ),
     Pattern(  # in a sentence, only what cannot be a word
         "key",
         r"[A-Za-z0-9!#$%*+/=?@^_~-]{4,}",
@@ -180,6 +188,15 @@ PEOPLE = (
     *(
         Pattern(field.kind, _QUOTED, f"(?:{field.name}){_SET_TO}", field.accepts)
         for field in (names.NAME_FIELD, names.STREET_FIELD)
+    ),
+    *(
+        Pattern(field.kind, _QUOTED, f"(?:{field.name}){_KEY_END}", field.accepts)
+        for field in (names.FULL_NAME_FIELD, names.ADDRESS_FIELD)
+    ),
+    Pattern(  # as in {'customer': {'id': 7, 'name': '…'}}
+        "name",
+        _QUOTED,
+        rf"""(?:{names.FULL_NAME_FIELD.name}){_KEY_END}\[?\{{[^{{}}]*?["']name{_KEY_END}""",
     ),
     Pattern(
         "name",

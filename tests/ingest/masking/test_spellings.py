@@ -158,3 +158,22 @@ def test_a_secret_cannot_be_guessed_from_its_mask(name):
     mask = Masker({"pin": r"P-\d+"}).text
     for form in (f'{{{{"{name}": "{{}}"}}}}', f"{name}={{}}", "P-{}"):
         assert len({mask(form.format(number)) for number in range(100, 1000)}) == 1
+
+
+@pytest.mark.parametrize(
+    "spell", [repr, lambda value: json.dumps(value)[:-1], lambda value: json.dumps([value, 1e999])]
+)
+@pytest.mark.parametrize(
+    ("value", "private"),
+    [
+        ({"address": "12 Main Street"}, "12 Main Street"),
+        ({"passenger": "Ann Lee"}, "Ann Lee"),
+        ({"customer": {"id": 7, "name": "Ann"}}, "Ann"),
+        ({"name": "DB_PASSWORD", "value": "hunter"}, "hunter"),
+    ],
+)
+def test_a_repr_and_broken_json_get_the_masks_that_json_gets(spell, value, private):
+    value = value | {"item": {"name": "Blue kettle", "address": "10.0.0.1", "user": "u17"}}
+    masked = Masker().text(spell(value))
+    assert private not in masked
+    assert masked == spell(Masker().value(value))
