@@ -97,14 +97,14 @@ class _Decoder:
 
     def columns(self, chunk: bytes) -> tuple[dict[str, pa.Array], int]:
         """Return the wanted columns, and the number of rows."""
-        with suppress(msgspec.ValidationError):
-            if self._typed:
-                return self._from_structs(self._typed.decode_lines(chunk))
-        rows = _ROW.decode_lines(chunk)
-        self._learn(rows)
-        if self._typed:
-            return self._from_structs(self._typed.decode_lines(chunk))
-        return self._from_dicts(rows)
+        # Try the struct at hand, then one for the first lines, and then one for all of them.
+        for sample in (b"", chunk[: chunk.find(b"\n", 2**16) + 1], chunk):
+            if sample:
+                self._learn(_ROW.decode_lines(sample))
+            with suppress(msgspec.ValidationError):
+                if self._typed:
+                    return self._from_structs(self._typed.decode_lines(chunk))
+        return self._from_dicts(_ROW.decode_lines(chunk))
 
     def _learn(self, rows: list[dict[str, Raw]]) -> None:
         for row in rows:
