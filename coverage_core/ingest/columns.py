@@ -72,6 +72,15 @@ class Columns:
             np.concatenate([b.trace_rows + n for b, n in zip(batches, firsts, strict=True)]),
         )
 
+    def where(self, kept: arrays.Vector) -> "Columns":
+        """Return the traces for which `kept` is true, with their calls."""
+        calls = kept[self.trace_rows]
+        return Columns(
+            self.traces.filter(arrays.arrow(kept)),
+            self.calls.filter(arrays.arrow(calls)),
+            (np.cumsum(kept) - 1)[self.trace_rows[calls]],
+        )
+
 
 def _table(schema: pa.Schema, rows: Sequence[object], **derived: Sequence[object]) -> pa.Table:
     columns = {

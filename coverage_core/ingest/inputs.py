@@ -151,7 +151,7 @@ def _reading(path: Path, options: ReadOptions, named: bool) -> Iterator[Reading]
             plain = plain_copy(_rereadable(path, scratch), name, scratch)
             source = Source(name, plain, options)
             found = _format_of(source, named)
-            stretches = cut(plain) if found and found.in_stretches else []
+            stretches = cut(source, found.in_stretches) if found else []
             content = stretches[-1].digest if stretches else _digest(plain) if found else ""
         if found is None:
             yield Reading(source, None, "", [])
@@ -206,7 +206,7 @@ def _format_of(source: Source, named: bool) -> Format | None:
     if not refusal and head.start and table.is_table(source):
         # `discover` can use the queries of an eval set, so the table's reader refuses a named one.
         if named or not table.is_eval_table(source):
-            return Format("table", 0, bool, table.read_table, table.if_no_calls)
+            return Format("table", 0, bool, table.read_table, table.if_no_calls, table.is_in_lines)
         refusal = only_expected_calls()
     _refuse_if_damaged(head)
     refusal = refusal or (only_expected_calls() if is_eval_set(head) else None)

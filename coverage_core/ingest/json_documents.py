@@ -7,7 +7,6 @@ there may be several in a row. In a large file, the elements of a wrapped array 
 import codecs
 import json
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from os import SEEK_END
@@ -16,7 +15,7 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 
 from coverage_core.ingest.limits import MAX_RECORD_BYTES, check_record_size, too_deep
-from coverage_core.ingest.source import BadRecord, Source, Stretch
+from coverage_core.ingest.source import WHOLE, BadRecord, Source
 from coverage_core.language import tr
 
 T = TypeVar("T")
@@ -78,9 +77,8 @@ def decode(raw: bytes, shape: Any = Any) -> Any:
 
 def documents(source: Source) -> Iterator[tuple[int, bytes]]:
     """Yield each record's line and its text, which need not be valid."""
+    by_line = source.stretches or is_json_lines(source)
     with source.open() as file:
-        by_line = source.stretches or is_json_lines(file)
-        file.seek(0)
         yield from _lines(file, source) if by_line else _Values(file, source)
 
 
@@ -113,14 +111,15 @@ def _is_whole(raw: bytes) -> bool:
     return True
 
 
-def is_json_lines(file: BinaryIO) -> bool:
+def is_json_lines(source: Source) -> bool:
     """Tell whether a file has one record a line."""
-    lines = filter(bytes.strip, iter(lambda: file.readline(_LONGEST_PROBED_LINE), b""))
-    first = next(lines, b"").strip()
-    if first.startswith(b"["):
-        return next(lines, None) is not None and _is_whole(first)
-    # Where the first line is damaged, the next one tells.
-    return _is_whole(first) or ((second := next(lines, b""))[:1] == b"{" and _is_whole(second))
+    with source.open() as file:
+        lines = filter(bytes.strip, iter(lambda: file.readline(_LONGEST_PROBED_LINE), b""))
+        first = next(lines, b"").strip()
+        if first.startswith(b"["):
+            return next(lines, None) is not None and _is_whole(first)
+        # Where the first line is damaged, the next one tells.
+        return _is_whole(first) or ((second := next(lines, b""))[:1] == b"{" and _is_whole(second))
 
 
 def _note_unfinished(source: Source, line: int) -> None:
@@ -132,7 +131,7 @@ def _note_unfinished(source: Source, line: int) -> None:
 def _lines(file: BinaryIO, source: Source) -> Iterator[tuple[int, bytes]]:
     """Yield the lines that are not empty, with the source's position at the start of each."""
     next_report = 0
-    for start, end, number, _ in source.stretches or [Stretch(0, sys.maxsize)]:
+    for start, end, number, _ in source.stretches or [WHOLE]:
         file.seek(start)
         while start < end and (line := file.readline(MAX_RECORD_BYTES + 1)):
             source.position = start

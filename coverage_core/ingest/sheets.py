@@ -7,7 +7,7 @@ import unicodedata
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from itertools import islice
@@ -55,6 +55,11 @@ class Sheet:
                 cells = [", ".join(cells)]  # a list of sentences, typed without quotes
             if not (len(cells) == 1 < width and cells[0].startswith(("#", "```"))):
                 yield line, cells
+
+    def part(self, content: bytes, line: int) -> "Sheet":
+        """Return the same table with only some of its text, which begins on `line`."""
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8", "replace", newline="")
+        return replace(self, _all_rows=lambda bad: _parse(text, self.separator, bad, line))
 
 
 class Synonyms:
@@ -144,20 +149,20 @@ def _header(rows: Iterable[Row], score: Score) -> Row | None:
     return best if best and score(best[1]) else None
 
 
-def _parse(file: TextIO, separator: str, on_bad: OnBadRow) -> Iterator[Row]:
+def _parse(file: TextIO, separator: str, on_bad: OnBadRow, first: int = 1) -> Iterator[Row]:
     """Yield each row with its line. After a bad one, go on with the next line."""
     with file:
         reader = csv.reader(_lines(file), delimiter=separator, skipinitialspace=True, strict=True)
-        line = 1
+        line = first
         while True:
             try:
                 for cells in reader:
                     yield line, cells
-                    line = reader.line_num + 1
+                    line = reader.line_num + first
                 return
             except csv.Error as error:
                 on_bad(line, _problem(error))
-                line = reader.line_num + 1
+                line = reader.line_num + first
 
 
 def _problem(error: csv.Error) -> str:

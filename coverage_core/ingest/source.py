@@ -1,5 +1,6 @@
 """One input file, as a reader sees it."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
@@ -40,6 +41,9 @@ class Stretch(NamedTuple):
     end: int
     line: int = 1  # the number of the first
     digest: str = ""  # of the file up to its end
+
+
+WHOLE = Stretch(0, sys.maxsize)
 
 
 @dataclass

@@ -1,20 +1,23 @@
 """Cuts a long log into stretches of lines, which a format's usual reader can read one by one.
 
 A stretch gives the same traces alone as in the whole file, except for the traces that other
-stretches mention too. Those are read once more, from all of their lines.
+stretches mention too. Those are read once more from all of their lines, or are joined by the store.
 """
 
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import Path
+from typing import TYPE_CHECKING
 
+from coverage_core.errors import SkillcovError
 from coverage_core.ingest import grouping
-from coverage_core.ingest.json_documents import is_json_lines
 from coverage_core.ingest.limits import MAX_RECORD_BYTES
 from coverage_core.ingest.source import UNNAMED, Record, Source, Stretch
-from coverage_core.records import Trace
+from coverage_core.records import RunInfo, Trace, Trial
+
+if TYPE_CHECKING:
+    from coverage_core.ingest.columns import Columns
 
 _WINDOWS_PER_STRETCH = 2
 
@@ -23,16 +26,14 @@ class Inseparable(Exception):
     """The file's records depend on each other in ways that only reading it whole can follow."""
 
 
-def cut(path: Path) -> list[Stretch]:
-    """Return the stretches of a file in JSON Lines, and none if it is short or of another kind."""
+def cut(source: Source, may_be_cut: Callable[[Source], bool] | None) -> list[Stretch]:
+    """Return the stretches of a file, and none if it is short or its format allows none."""
     size = _WINDOWS_PER_STRETCH * grouping.WINDOW_BYTES
     stretches: list[Stretch] = []
-    if path.stat().st_size <= size:
+    if not may_be_cut or source.path.stat().st_size <= size or not may_be_cut(source):
         return stretches
-    with path.open("rb") as file:
-        if not is_json_lines(file):
-            return stretches
-        start, line, digest = file.seek(0), 1, hashlib.sha256()
+    with source.path.open("rb") as file:
+        start, line, digest = 0, 1, hashlib.sha256()
         while chunk := file.read(size - start % size):
             rest = b"" if chunk.endswith(b"\n") else file.readline(MAX_RECORD_BYTES + 1)
             digest.update(chunk)
@@ -56,19 +57,22 @@ class Excerpt(Source):
     """Some stretches of a file. It notes where each trace is mentioned, and what was wrong."""
 
     only: set[int] | None = None  # the keys of the traces to read, if not all
-    mentions: dict[tuple[str, int], None] = field(
-        default_factory=dict
-    )  # an id, and its line's start
+    # Each of these keys is a trace's id and the start of a line that mentions it.
+    mentions: dict[tuple[str, int], None] = field(default_factory=dict)
     bad_records: list[tuple[str, str]] = field(default_factory=list)
 
-    def traces(self, read: Callable[[Source], Iterator[Record]]) -> Iterator[Trace]:
+    def traces(self, read: Callable[[Source], Iterator[Record]]) -> "Iterator[Trace | Columns]":
         """Yield what the format's reader finds."""
         self._ids: set[str] = set()
-        for record in read(self):
-            # Results have an order, and a session that is split by test has ids of its own.
-            if not isinstance(record, Trace) or record.trace_id not in self._ids:
-                raise Inseparable
-            yield record
+        try:
+            for record in read(self):
+                # Results have an order, and a session that is split by test has ids of its own.
+                is_made_up = isinstance(record, Trace) and record.trace_id not in self._ids
+                if isinstance(record, Trial | RunInfo) or is_made_up:
+                    raise Inseparable
+                yield record
+        except SkillcovError:  # What the stretch lacks may stand elsewhere in the file.
+            raise Inseparable from None
 
     def wants(self, trace_id: str | None) -> bool:
         if trace_id is None:

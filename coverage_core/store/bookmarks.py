@@ -20,7 +20,7 @@ class Bookmark(Struct, frozen=True):
     """What is known of a stored log. Traces are named by keys, so it holds no text of the log."""
 
     ingest: str = ""  # the id of the ingest that stored it
-    done: list[str] = []  # the digests of the stretches that gave nothing to report
+    done: list[str] = []  # the digests of the stretches that held no bad record
     mentions: bytes = b""  # pairs of a trace's key and the start of a line that mentions it
     sizes: bytes = b""  # pairs of a stored trace's key and its number of tool calls
 
@@ -51,6 +51,7 @@ class Bookmarks:
 
     def _place(self, reading: Reading) -> tuple[str, str]:
         """The key names all else that decides what a log's lines become."""
-        name, zone = reading.source.name, reading.source.options.zone
-        key = f"{code_digest(leaving_out=())} {reading.format} {zone} {self.masker.settings}"
-        return f"log-{reading.stretches[0].digest[:32]}", f"{key} {name!r}"
+        source, code = reading.source, code_digest(leaving_out=())
+        chosen = source.name, str(source.options.zone), sorted(source.options.columns.items())
+        key = f"{code} {reading.format} {self.masker.settings} {chosen}"
+        return f"log-{reading.stretches[0].digest[:32]}", key

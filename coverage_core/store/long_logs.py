@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from coverage_core.ingest import grouping
+from coverage_core.ingest.columns import Columns
 from coverage_core.ingest.source import Reading, Stretch
 from coverage_core.ingest.stretches import Inseparable
 from coverage_core.ingest.table.arrays import Vector
@@ -38,7 +39,7 @@ class LongLog:
             reading.read,
             source.name,
             source.path,
-            replace(source.options, progress=None, columns={}),
+            replace(source.options, progress=None, columns=dict(source.options.columns)),
             current_language(),
             tables.masker,
             tables.keeps_offers,
@@ -49,6 +50,8 @@ class LongLog:
         self._parts, self._keys = [_NONE], [_NONE]  # of the staged traces
         self._mentions = self._unchanged = pairs_in(b"")
         self._has_unnamed = False
+        # The store joins the parts of a table's trace. Other formats need all its lines at once.
+        self._is_table = reading.format == "table"
 
     def stage(self) -> bool:
         """Return false, with nothing staged, if the log must be read whole."""
@@ -92,16 +95,16 @@ class LongLog:
                 shared += int(np.isin(piece.keys, mentions[-1][:, 0]).sum())
                 traces += len(piece.keys)
                 # A log without calls gets advice. Reading most traces twice would gain nothing.
-                if (not stretch.start and not _has_tools(piece)) or 3 * shared > traces + 100:
+                is_tangled = 3 * shared > traces + 100 and not self._is_table
+                if (not stretch.start and not _has_tools(piece)) or is_tangled:
                     raise Inseparable
                 for place, problem in piece.bad_records:
                     source.bad_record(place, problem)
-                source.notes += piece.notes
-                self._parts.append(self._tables.add_ready(piece.columns, self.source_id))
-                self._keys.append(piece.keys)
+                source.notes += [note for note in piece.notes if note not in source.notes]
+                self._add(piece.columns, piece.keys)
                 mentions.append(piece.mentions)
                 self._has_unnamed |= piece.has_unnamed
-                if not (piece.bad_records or piece.notes):
+                if not piece.bad_records:
                     self._done.append(stretch.digest)
                 source.advance(stretch.end)
         if self._has_unnamed and self._is_done.any():
@@ -120,23 +123,31 @@ class LongLog:
         changed = np.concatenate([new[:, 0], old[~stands, 0]])
         self._unchanged = sizes[~np.isin(sizes[:, 0], changed)]
         self._mentions = every = np.concatenate([old[stands], new])
-        by_key = new[np.argsort(new[:, 0])]
-        crosses = (np.diff(by_key[:, 0]) == 0) & (np.diff(stretch_of(by_key)) != 0)
-        goes_on = old[stands & np.isin(old[:, 0], changed), 0]
-        again = np.concatenate([by_key[1:][crosses, 0], goes_on])
+        again = old[stands & np.isin(old[:, 0], changed), 0]
+        if not self._is_table:
+            by_key = new[np.argsort(new[:, 0])]
+            crosses = (np.diff(by_key[:, 0]) == 0) & (np.diff(stretch_of(by_key)) != 0)
+            again = np.concatenate([by_key[1:][crosses, 0], again])
         if not len(again):
             return
         self._tables.remove(np.concatenate(self._parts)[np.isin(np.concatenate(self._keys), again)])
+        wanted = every[np.isin(every[:, 0], again)]
+        if self._is_table:
+            for number in np.unique(stretch_of(wanted)):
+                rows = self._reader.excerpt([self.reading.stretches[number]])
+                self._add(*self._reader.ready(list(rows.traces(self._reader.read)), only=again))
+            return
         # With the first line of each window, traces are grouped just as in the whole file.
         lines = np.unique(every[:, 1])
         firsts = lines[np.diff(lines // grouping.WINDOW_BYTES, prepend=-1) > 0]
-        wanted = np.union1d(firsts, every[np.isin(every[:, 0], again), 1]).tolist()
-        excerpt = self._reader.excerpt([Stretch(at, at + 1) for at in wanted], set(again.tolist()))
-        traces = excerpt.traces(self._reader.read)
+        each_line = [Stretch(at, at + 1) for at in np.union1d(firsts, wanted[:, 1]).tolist()]
+        traces = self._reader.excerpt(each_line, set(again.tolist())).traces(self._reader.read)
         while batch := list(islice(traces, TRACES_PER_BATCH)):
-            columns, keys = self._reader.ready(batch)
-            self._parts.append(self._tables.add_ready(columns, self.source_id))
-            self._keys.append(keys)
+            self._add(*self._reader.ready(batch))
+
+    def _add(self, columns: Columns, keys: Vector) -> None:
+        self._parts.append(self._tables.add_ready(columns, self.source_id))
+        self._keys.append(keys)
 
 
 def _has_tools(piece: Piece) -> bool:

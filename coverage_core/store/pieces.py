@@ -49,7 +49,8 @@ class PieceReader:
         return Piece(
             columns,
             keys,
-            np.array(mentions, np.int64).reshape(-1, 2),
+            # A table is read many rows at a time, so all its mentions are at the stretch's start.
+            np.array(mentions or np.column_stack([keys, np.full_like(keys, stretch.start)])),
             excerpt.bad_records,
             excerpt.notes,
             excerpt.unnamed_count > 0,
@@ -58,12 +59,19 @@ class PieceReader:
     def excerpt(self, stretches: list[Stretch], only: set[int] | None = None) -> Excerpt:
         return Excerpt(self.name, self.path, self.options, stretches=stretches, only=only)
 
-    def ready(self, traces: Sequence[Trace]) -> tuple[Columns, Vector]:
-        """Return traces ready to store, and their keys."""
-        keys = np.array([key_of(trace.trace_id) for trace in traces], np.int64)
+    def ready(
+        self, records: Sequence[Trace | Columns], only: Vector | None = None
+    ) -> tuple[Columns, Vector]:
+        """Return traces ready to store, and their keys. `only` lists the keys to keep."""
+        traces = [record for record in records if isinstance(record, Trace)]
         for trace in () if self.keeps_offers else traces:
             trace.offered = []
-        return ready_to_store(Columns.of(traces), self.masker), keys
+        batches = [record for record in records if isinstance(record, Columns)]
+        columns = Columns.joined(batches) if batches else Columns.of(traces)
+        keys = np.fromiter(map(key_of, columns.traces["trace_id"].to_pylist()), np.int64)
+        if only is not None:
+            columns, keys = columns.where(kept := np.isin(keys, only)), keys[kept]
+        return ready_to_store(columns, self.masker), keys
 
 
 def ready_to_store(columns: Columns, masker: Masker) -> Columns:

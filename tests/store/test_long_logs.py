@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import coverage_core
@@ -79,6 +80,22 @@ def chats(rng, key="trace_id"):
     return [chat for _, chat in sorted(placed, key=lambda pair: pair[0])]
 
 
+def rows(rng):
+    """A table with an unread column, whose traces overlap and repeat calls that have no id."""
+    placed = []
+    for number in range(150):
+        trace = f"{rng.getrandbits(128):032x}"
+        for step in range(rng.randint(1, 6)):
+            row = {"trace_id": trace, "tool": rng.choice(["search", "think"]), "args": "{}"}
+            row |= {"query": f"Hi, p{number}@example.com", "input_tokens": 3, "region": "eu"}
+            placed.append((number + step * rng.choices([0, 2, 30], [60, 9, 3])[0], row))
+    return [row for _, row in sorted(placed, key=lambda pair: pair[0])]
+
+
+def csv_of(records):
+    return pd.DataFrame(records).to_csv(index=False)
+
+
 def text_of(records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
@@ -87,12 +104,11 @@ def stored(name, versions, prune=False, **options):
     """Ingest each version of a log, and return all that was said and stored."""
     project, said = Project(db=f"{name}.duckdb"), []
     for version in versions:
-        Path("log.jsonl").write_text(version)
-        found = project.ingest("log.jsonl", production=True, at="2026-01-05", **options)
+        (log := Path("log.jsonl" if version[0] == "{" else "log.csv")).write_text(version)
+        found = project.ingest(log, production=True, at="2026-01-05", **options)
         [file] = found.files
-        said.append(
-            (found.added, file.source.traces, file.source.calls, file.source.skipped, file.notes)
-        )
+        counts = file.source.traces, file.source.calls, file.source.skipped
+        said.append((found.added, counts, sorted(file.notes)))
         if prune:
             from coverage_core.store.archive import delete_production
 
@@ -109,14 +125,14 @@ def stored(name, versions, prune=False, **options):
 def agrees(monkeypatch):
     def check(versions, **options):
         found = stored("cut", versions, **options)
-        monkeypatch.setattr("coverage_core.ingest.inputs.cut", lambda path: [])
+        monkeypatch.setattr("coverage_core.ingest.inputs.cut", lambda *_: [])
         assert found == stored("whole", versions, **options)
         return found
 
     return check
 
 
-@pytest.mark.parametrize("make", [spans, chats])
+@pytest.mark.parametrize("make", [spans, chats, rows])
 def test_a_log_that_grows_shrinks_and_is_edited(agrees, read, make):
     rng = random.Random(0)
     lines = text_of(make(rng)).splitlines(keepends=True)
@@ -128,10 +144,36 @@ def test_a_log_that_grows_shrinks_and_is_edited(agrees, read, make):
     assert read and "whole" not in read
 
 
-def test_only_the_new_part_is_read(read):
-    text = text_of(spans(random.Random(1)))
-    stored("db", [text[:-1_000]])
-    assert len(read) > 10
+def test_a_csv_file_that_grows(agrees, read):
+    lines = csv_of(rows(random.Random(2))).splitlines(keepends=True)
+    lines.insert(300, "cut,short\n")
+    versions = ["".join(lines[:end]) for end in (200, 350, 400, None)]
+    versions[2] = versions[2][:-1]  # a last row that is half written, and is taken back later
+    agrees(versions, skip_bad=True)
+    assert read and "whole" not in read
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda n, row: row | {"query": "One\n" * 2_000} if n == 300 else row,
+        lambda n, row: row | {"test_id": "t" if n == 300 else ""},
+        lambda n, row: row | {"trace_id": ""} if n == 300 else row,
+        lambda n, row: row | {"time": f"{13 if n == 300 else 2}/01/2026 10:00"},
+        lambda n, row: row | {"session_id": "s"} | ({"trace_id": ""} if n > 300 else {}),
+    ],
+    ids=["line breaks", "a test", "no id", "the day first", "two ids"],
+)
+def test_rows_that_depend_on_others_are_read_whole(agrees, read, change):
+    agrees([csv_of([change(n, row) for n, row in enumerate(rows(random.Random(1)))])])
+    assert read.count("whole") == 1
+
+
+@pytest.mark.parametrize(("make", "spell"), [(spans, text_of), (rows, text_of), (rows, csv_of)])
+def test_only_the_new_part_is_read(read, make, spell):
+    text = spell(records := make(random.Random(1)))
+    stored("db", [spell(records[:-3])])
+    assert len(read) > 5
     read.clear()
     stored("db", [text])
     assert 1 <= len(read) <= 2

@@ -87,8 +87,9 @@ class Format:
     recognises: Callable[[Head], bool]
     read: Callable[[Source], Iterator[Record]]
     if_no_calls: Callable[[], str] | None = None  # what to export instead
-    # Its reader groups with `by_trace`, and says where it `needs_the_rest`; see stretches.py.
-    in_stretches: bool = False
+    # Tells whether a long file may be cut at line breaks. Its reader then groups with `by_trace`
+    # or yields `Columns`, and says where it `needs_the_rest`; see stretches.py.
+    in_stretches: Callable[[Source], bool] | None = None
 
 
 def recognise(head: Head) -> Format | None:

@@ -2,6 +2,7 @@
 
 from coverage_core.ingest.chats import if_no_calls, read_chats
 from coverage_core.ingest.formats import Format, Head
+from coverage_core.ingest.json_documents import is_json_lines
 from coverage_core.ingest.values import mappings
 
 
@@ -16,4 +17,4 @@ def _recognises(head: Head) -> bool:
     )
 
 
-FORMAT = Format("anthropic", 90, _recognises, read_chats, if_no_calls, in_stretches=True)
+FORMAT = Format("anthropic", 90, _recognises, read_chats, if_no_calls, is_json_lines)

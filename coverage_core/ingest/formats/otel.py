@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from coverage_core.ingest.formats import Format
-from coverage_core.ingest.json_documents import decode
+from coverage_core.ingest.json_documents import decode, is_json_lines
 from coverage_core.ingest.source import BadRecord, Record, Source
 from coverage_core.ingest.spans.conventions import KIND, Span
 from coverage_core.ingest.spans.exports import exported, holds
@@ -162,6 +162,4 @@ def _flattened(values: Json, only: str = "") -> Json:
     return flat
 
 
-FORMAT = Format(
-    "otel", 50, lambda head: holds(head, _is_ours), _read, if_no_calls, in_stretches=True
-)
+FORMAT = Format("otel", 50, lambda head: holds(head, _is_ours), _read, if_no_calls, is_json_lines)

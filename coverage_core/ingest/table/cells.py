@@ -63,6 +63,9 @@ class TableFile(Protocol):
     def header(self) -> list[str]:
         """Its column names; for JSON, those of its first rows."""
 
+    def is_in_lines(self, source: Source) -> bool:
+        """Tell whether its `batches` can keep to the source's stretches."""
+
     def batches(self, source: Source, wanted: Wanted) -> Iterator[Cells]: ...
 
 

@@ -20,7 +20,7 @@ from msgspec import Raw
 from coverage_core.ingest import json_documents
 from coverage_core.ingest.formats import Head
 from coverage_core.ingest.limits import MAX_RECORD_BYTES, check_record_size
-from coverage_core.ingest.source import Source
+from coverage_core.ingest.source import WHOLE, Source
 from coverage_core.ingest.table.arrays import Vector, split, texts
 from coverage_core.ingest.table.cells import (
     BATCH_BYTES,
@@ -62,6 +62,9 @@ class JsonRows:
         beside = [key for key in lists if wrapper and key != wrapper]
         in_lines = not wrapper and bool(re.match(rb"\{[^\r\n]*\}[ \t]*\r?\n\s*\{", head.start))
         return cls(list(dict.fromkeys(keys)), wrapper, beside, in_lines)
+
+    def is_in_lines(self, source: Source) -> bool:
+        return self.in_lines
 
     def batches(self, source: Source, wanted: Wanted) -> Iterator[Cells]:
         note_unread(source, filter(wanted, self.beside))
@@ -167,18 +170,21 @@ def _value_text(value: bytes) -> str:
 
 def _line_chunks(source: Source) -> Iterator[_Chunk]:
     """Cut JSON Lines into chunks of whole lines."""
-    done, unfinished = 0, False
     with source.open() as file:
-        # Whatever a writer adds after an unfinished line is the rest of that line.
-        while not unfinished and (chunk := file.read(BATCH_BYTES)):
-            chunk += (rest := file.readline(MAX_RECORD_BYTES + 1))
-            unfinished = not chunk.endswith(b"\n")
-            last = done + int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == 10)) + unfinished
-            check_record_size(len(rest), f"{source.name}, {Places().name(last)}")
-            places = Places(unfinished_line=last if unfinished else None)
-            yield chunk, np.arange(done, last) + 1, places
-            done = last
-            source.advance(file.tell())
+        for start, end, first, _ in source.stretches or [WHOLE]:
+            file.seek(start)
+            done, unfinished = first - 1, False
+            # Whatever a writer adds after an unfinished line is the rest of that line.
+            while not unfinished and (chunk := file.read(min(BATCH_BYTES, end - file.tell()))):
+                chunk += (rest := file.readline(min(MAX_RECORD_BYTES + 1, end - file.tell())))
+                unfinished = not chunk.endswith(b"\n")
+                breaks = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == 10))
+                last = done + breaks + unfinished
+                check_record_size(len(rest), f"{source.name}, {Places().name(last)}")
+                places = Places(unfinished_line=last if unfinished else None)
+                yield chunk, np.arange(done, last) + 1, places
+                done = last
+                source.advance(file.tell())
 
 
 def _other_chunks(source: Source, wrapper: str | None) -> Iterator[_Chunk]:

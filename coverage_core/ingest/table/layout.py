@@ -79,6 +79,7 @@ class Layout:
         return names
 
     def _read_again(self) -> Iterator[Cells]:
+        self._source.needs_the_rest()
         options = replace(self._source.options, skip_bad=True, progress=None)
         return rows.batches(replace(self._source, options=options, notes=[]), self._container)
 

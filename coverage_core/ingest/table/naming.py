@@ -84,6 +84,7 @@ class Namer:
                 self._set_aside(column, names[0], name, cells, clashes[0])
                 continue
             if taken.any():
+                self._source.needs_the_rest()  # elsewhere the two may differ
                 self._merged.add(name)
                 found = choose(taken, other, found)
             self._used.add(name)

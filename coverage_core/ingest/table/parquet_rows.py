@@ -34,6 +34,9 @@ class ParquetRows:
         with _opened(source) as file:
             return cls(file.schema_arrow.names)
 
+    def is_in_lines(self, source: Source) -> bool:
+        return False
+
     def batches(self, source: Source, wanted: Wanted) -> Iterator[Cells]:
         with _opened(source) as file:
             # Spark's old timestamp type is in UTC, but Arrow reads it as having no zone.

@@ -43,6 +43,11 @@ def is_eval_table(source: Source) -> bool:
     return all(_holds_expectations(source, container) for container in tables(source))
 
 
+def is_in_lines(source: Source) -> bool:
+    """Tell whether a table can be cut at line breaks."""
+    return all(table.is_in_lines(source) for table in tables(source))
+
+
 def if_no_calls() -> str:
     """Say what to do about a table in which no calls were found."""
     return tr("If a column names the tools, give it as --column tool=NAME.")
@@ -165,4 +170,5 @@ def _check_chosen_columns(source: Source, header: set[str]) -> None:
                 f"{source.name}: {problem} "
                 + tr("A table that needs no --column can be added to the run separately.")
             )
+        source.needs_the_rest()
         source.notes.append(problem)

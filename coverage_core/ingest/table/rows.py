@@ -24,7 +24,7 @@ def containers(source: Source, any_header: bool = False) -> list[TableFile]:
 
         return [ParquetRows.of(source)]
     if head.lstrip().startswith(b"{") or head.translate(None, b" \t\r\n").startswith(b"[{"):
-        return [JsonRows.of(source)]
+        return [JsonRows.of(Source(source.name, source.path, source.options))]  # not a stretch
 
     def score(cells: Sequence[str]) -> int:
         if any_header:

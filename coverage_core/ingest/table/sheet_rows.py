@@ -4,6 +4,7 @@ DuckDB's `read_csv` is four times as fast, but it rejects mixed line endings, an
 tell on which line a row stood, which every message about a bad cell needs.
 """
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,9 +31,15 @@ class SheetRows:
     def header(self) -> list[str]:
         return [name.strip() for name in self.sheet.header]
 
+    def is_in_lines(self, source: Source) -> bool:
+        """A last row without a line break may yet grow, which only a whole reading records."""
+        with source.open() as file:
+            file.seek(-1, os.SEEK_END)
+            return self.sheet.title is None and file.read() == b"\n"
+
     def batches(self, source: Source, wanted: Wanted) -> Iterator[Cells]:
         places = Places(self.sheet.title)
-        if source.options.growing and self.sheet.title is None:
+        if source.options.growing and self.sheet.title is None and not source.stretches:
             places = replace(places, unfinished_line=_unfinished_line(source.path))
             source.open_end = source.path.stat().st_size if places.unfinished_line else None
         positions = self._positions(source, places, wanted)
@@ -48,6 +55,7 @@ class SheetRows:
             flat += cells if len(cells) == width else (cells + [""] * width)[:width]
             size += len("".join(cells))
         if lines and width > 1 and is_totals(flat[-width:]):
+            source.needs_the_rest()
             place = places.name(lines.pop())
             source.notes.append(tr("The totals in {place} are left out.", place=place))
             del flat[-width:]
@@ -71,7 +79,7 @@ class SheetRows:
     def _whole_rows(self, source: Source, places: Places) -> Iterator[Row]:
         width = max(index + 1 for index, name in enumerate(self.header) if name)
         most = len(self.header)
-        for line, cells in self.sheet.rows(partial(places.refuse, source)):
+        for line, cells in self._rows(source, places):
             if len(cells) < width or (len(cells) > most and "".join(cells[most:]).strip()):
                 problem = tr(
                     "The header has {expected} cells, but this row has {found}: it is cut short, "
@@ -84,6 +92,18 @@ class SheetRows:
                 places.refuse(source, (ends_file and places.unfinished_line) or line, problem)
             else:
                 yield line, cells
+
+    def _rows(self, source: Source, places: Places) -> Iterator[Row]:
+        if not source.stretches:
+            yield from self.sheet.rows(partial(places.refuse, source))
+        for start, end, line, _ in source.stretches:
+            with source.open() as file:
+                file.seek(start)
+                content = file.read(end - start)
+            if not content.endswith(b"\n"):  # it has grown since `is_in_lines`
+                source.needs_the_rest()
+            # An open quotation mark may mean that the stretch ends inside a cell.
+            yield from self.sheet.part(content, line).rows(lambda *_: source.needs_the_rest())
 
 
 def _cells(flat: list[str], lines: list[int], positions: dict[str, int], places: Places) -> Cells:

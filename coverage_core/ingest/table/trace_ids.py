@@ -58,6 +58,8 @@ def content_digests(rows: Rows) -> Vector:
 def _fill_in(source: Source, rows: Rows) -> Vector:
     """Give the calls of a trial one id, and a row without a test its own. Mark the former."""
     lacking, of_test = ~rows.has("trace_id"), rows.has("test_id")
+    if (lacking | of_test).any():
+        source.needs_the_rest()
     derived: Vector = lacking & of_test & rows.has("tool")
     if derived.any():
         _set_ids(rows, derived, _after_test(rows.where(derived)))
