@@ -37,8 +37,8 @@ def results_of(work: Callable[[Task], Done], tasks: Sequence[Task]) -> Generator
             if left and busy < min(_QUEUED_EACH * count, len(left)):
                 begun.append(pool.submit(work, left.popleft()))
             elif left and not (begun and begun[0].done()) and len(begun) - busy < _MOST_HELD:
-                begun.append(here := Future())
-                here.set_result(work(left.popleft()))
+                begun.append(Future())
+                begun[-1].set_result(work(left.popleft()))
             else:
                 yield begun.popleft().result()
     finally:
