@@ -468,6 +468,9 @@ def test_uploads_say_what_they_will_do_and_can_be_undone(url, page, see):
     assert runs() == {"mon": 1, "tue": 2}
 
     main(page).get_by_text("Rename or delete a run").click()
+    # A list closes when its page scrolls, so the panel has to finish opening first.
+    page.wait_for_function("document.getAnimations().every(a => a.playState != 'running')")
+    main(page).get_by_role("combobox", name="Run").scroll_into_view_if_needed()
     choose(page, "Run", "tue")
     page.get_by_role("textbox", name="New name").fill("mon")
     press(page, "Rename")
