@@ -2,13 +2,18 @@
 
 import gc
 import os
+import pickle
 import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
-from typing import TypeVar
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from coverage_core.ingest.scratch import scratch_space
 
 Task = TypeVar("Task")
 Done = TypeVar("Done")
@@ -20,29 +25,50 @@ _MOST_HELD = 6  # finished tasks that wait here for an earlier one
 
 
 def results_of(work: Callable[[Task], Done], tasks: Sequence[Task]) -> Generator[Done, None, None]:
-    """Yield the result of each task, in order. The first is done before any process starts."""
-    yield from map(work, tasks[:1])
-    left = deque(tasks[1:])
-    if not (count := _workers_for(len(left))):
-        yield from map(work, left)
+    """Yield the result of each task, in order. This process does the first while others start."""
+    if not (count := _workers_for(len(tasks))):
+        yield from map(work, tasks)
         return
     # Unlike multiprocessing, loky neither forks our threads nor runs the user's script again.
     from loky import ProcessPoolExecutor
 
     pool = ProcessPoolExecutor(count, initializer=_serve, initargs=(os.getpid(),))
-    begun: deque[Future[Done]] = deque()
-    try:
-        while left or begun:
+    left, spare_files = deque(tasks[1:]), list[Path]()
+    begun: deque[Future[Done | _Saved]] = deque()
+    with scratch_space() as scratch, ExitStack() as stack:
+        stack.callback(pool.shutdown, kill_workers=True)
+
+        def hand_out() -> int:
+            """Keep the workers busy, and return how many tasks are finished and waiting."""
             busy = sum(not future.done() for future in begun)
-            if left and busy < min(_QUEUED_EACH * count, len(left)):
-                begun.append(pool.submit(work, left.popleft()))
-            elif left and not (begun and begun[0].done()) and len(begun) - busy < _MOST_HELD:
+            while busy < min(_QUEUED_EACH * count, len(left)):
+                file = spare_files.pop() if spare_files else scratch.file(str(len(left)))
+                begun.append(pool.submit(_save, work, left.popleft(), file))
+                busy += 1
+            return len(begun) - busy
+
+        hand_out()
+        yield work(tasks[0])
+        while left or begun:
+            if hand_out() < _MOST_HELD and left and not (begun and begun[0].done()):
                 begun.append(Future())
                 begun[-1].set_result(work(left.popleft()))
+            elif isinstance(done := begun.popleft().result(), _Saved):
+                yield pickle.loads(done.file.read_bytes())
+                spare_files.append(done.file)
             else:
-                yield begun.popleft().result()
-    finally:
-        pool.shutdown(kill_workers=True)
+                yield done
+
+
+class _Saved(NamedTuple):
+    """A worker's result, in a private file. In a pipe, it would wait for our busy threads."""
+
+    file: Path
+
+
+def _save(work: Callable[[Task], Done], task: Task, file: Path) -> _Saved:
+    file.write_bytes(pickle.dumps(work(task), pickle.HIGHEST_PROTOCOL))
+    return _Saved(file)
 
 
 def _workers_for(tasks: int) -> int:

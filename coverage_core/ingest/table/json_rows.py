@@ -21,6 +21,7 @@ from coverage_core.ingest import json_documents
 from coverage_core.ingest.formats import Head
 from coverage_core.ingest.limits import MAX_RECORD_BYTES, check_record_size
 from coverage_core.ingest.source import WHOLE, Source
+from coverage_core.ingest.stretches import line_breaks
 from coverage_core.ingest.table.arrays import Vector, split, texts
 from coverage_core.ingest.table.cells import (
     BATCH_BYTES,
@@ -178,8 +179,7 @@ def _line_chunks(source: Source) -> Iterator[_Chunk]:
             while not unfinished and (chunk := file.read(min(BATCH_BYTES, end - file.tell()))):
                 chunk += (rest := file.readline(min(MAX_RECORD_BYTES + 1, end - file.tell())))
                 unfinished = not chunk.endswith(b"\n")
-                breaks = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == 10))
-                last = done + breaks + unfinished
+                last = done + line_breaks(chunk) + unfinished
                 check_record_size(len(rest), f"{source.name}, {Places().name(last)}")
                 places = Places(unfinished_line=last if unfinished else None)
                 yield chunk, np.arange(done, last) + 1, places
