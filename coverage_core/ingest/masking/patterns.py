@@ -80,6 +80,7 @@ _SET_TO = rf"{_QUOTE} *(?:=>|:=|[:=：]) *"
 _KEY_END = r"""\\?["']: ?"""
 # Up to the closing quote or, in text that was cut off, to the end of the line.
 _QUOTED = r""""[^\s"),](?:[^"\\\n]|\\.)*|'[^\s'),](?:[^'\\\n]|\\.)*|\\"[^\s"\\),][^"\\\n]*"""
+_LISTED = rf"""(?:{_QUOTED})(?:\\?["'], ?(?:{_QUOTED}))*"""  # as a parsed form has its fields
 _ENDS_VALUE = r"""\s"'`\\&;<>，。；"""
 _BARE = rf"[^{_ENDS_VALUE}=:,(){{}}\[\]](?:[^{_ENDS_VALUE}]*[^{_ENDS_VALUE},.)}}\]])?"
 _ARGUMENT = rf"""{_QUOTED}|[^\s"'`\\<>|&;-][^\s"'`\\<>]*"""
@@ -110,6 +111,7 @@ def _settings(field: names.SensitiveField) -> tuple[Pattern, ...]:
     option = rf"(?:^|[^A-Za-z0-9-])-(?:-[A-Za-z0-9_-]{{0,30}})?{name} +"
     return (
         Pattern("key", _QUOTED, f"{name}{_SET_TO}", field.accepts),
+        Pattern("key", _LISTED, rf"{name}{_SET_TO}\[ ?", field.accepts),
         Pattern("key", _BARE, f"{name}=", is_value),
         Pattern("key", _BARE, f"{name}{_SET_TO}", is_no_word),
         Pattern("key", _ARGUMENT, option, is_value),

@@ -170,6 +170,7 @@ def test_a_secret_cannot_be_guessed_from_its_mask(name):
         ({"passenger": "Ann Lee"}, "Ann Lee"),
         ({"customer": {"id": 7, "name": "Ann"}}, "Ann"),
         ({"name": "DB_PASSWORD", "value": "hunter"}, "hunter"),
+        ({"password": ["hunter"]}, "hunter"),
     ],
 )
 def test_a_repr_and_broken_json_get_the_masks_that_json_gets(spell, value, private):
