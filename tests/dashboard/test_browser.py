@@ -3,10 +3,12 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
+from playwright.sync_api import TimeoutError as BrowserTimeout
 
 from coverage_core import Project
 from coverage_core.language import catalogue
@@ -80,8 +82,12 @@ def main(page):
 
 
 def choose(page, label, option):
-    main(page).get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option).click()
+    """A list closes when its page scrolls or is redrawn, so it may have to be opened again."""
+    for _ in range(20):
+        main(page).get_by_role("combobox", name=label).click()
+        with suppress(BrowserTimeout):
+            return page.get_by_role("option", name=option).click(timeout=3_000)
+    return pytest.fail(f"{label} never offered {option}")
 
 
 def point_at(page, point, text):
@@ -468,9 +474,6 @@ def test_uploads_say_what_they_will_do_and_can_be_undone(url, page, see):
     assert runs() == {"mon": 1, "tue": 2}
 
     main(page).get_by_text("Rename or delete a run").click()
-    # A list closes when its page scrolls, so the panel has to finish opening first.
-    page.wait_for_function("document.getAnimations().every(a => a.playState != 'running')")
-    main(page).get_by_role("combobox", name="Run").scroll_into_view_if_needed()
     choose(page, "Run", "tue")
     page.get_by_role("textbox", name="New name").fill("mon")
     press(page, "Rename")
