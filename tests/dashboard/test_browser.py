@@ -8,12 +8,12 @@ from pathlib import Path
 
 import psutil
 import pytest
-from playwright.sync_api import TimeoutError as BrowserTimeout
 
 from coverage_core import Project
 from coverage_core.language import catalogue
 
-expect = pytest.importorskip("playwright.sync_api").expect
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
 
 BROKEN_TEST = "tests/test_hotels.py::test_under_a_price"
 
@@ -85,7 +85,7 @@ def choose(page, label, option):
     """A list closes when its page scrolls or is redrawn, so it may have to be opened again."""
     for _ in range(20):
         main(page).get_by_role("combobox", name=label).click()
-        with suppress(BrowserTimeout):
+        with suppress(playwright.TimeoutError):
             return page.get_by_role("option", name=option).click(timeout=3_000)
     return pytest.fail(f"{label} never offered {option}")
 
