@@ -13,7 +13,7 @@ MODEL_NAMES: dict[Mode, str] = {  # on the Hugging Face hub
     "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 # Sortings and weeks of demand outlast an upgrade. Raise this when the rules behind them change.
-RULES_VERSION = 1
+RULES_VERSION = 2
 SMALLEST = 4  # requests in a candidate
 EXAMPLES = 6  # of a candidate's queries go into the map
 

@@ -4,16 +4,19 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster.hierarchy import fcluster
 from sklearn.cluster import ward_tree
+from sklearn.metrics import adjusted_rand_score
 
 from coverage_core.discovery.models import Array
-from coverage_core.discovery.space import Sparse, membership, unit
+from coverage_core.discovery.space import NOISE, Sparse, membership, unit
 
 _ROWS_AT_ONCE = 200
 _DIMENSIONS = 192
 _MOST = 1_500
 _CUTS_TRIED = 50
 _SMALLEST_MEAN_SIZE = 5
-# Modularity overlooks small clusters among many: from 40 to 120 clusters, cut up to 10% finer.
+_NEAR_BY_SIZE = (500, 2_000), (12, 20)  # more neighbours would drown a small topic
+# Modularity overlooks small clusters among many: from 40 to 120 clusters, cut up to 10% finer,
+# unless there are anchors to tell.
 _FINER = (40, 120), (1, 1.1)
 
 
@@ -22,7 +25,7 @@ class Neighbours:
 
     def __init__(self, vectors: Array) -> None:
         size = len(vectors)
-        near = int(np.clip(1.2 * size**0.5, 1, 20))
+        near = int(np.clip(1.2 * size**0.5, 1, np.interp(size, *_NEAR_BY_SIZE)))
         nearest, similarity = _nearest(vectors, min(int(2.5 * near), size - 1))
         self.near = _graph(nearest[:, :near], similarity[:, :near])
         self.wide = _graph(nearest, similarity)
@@ -34,9 +37,13 @@ class Neighbours:
         return averaged
 
 
-def clusters(vectors: Array, neighbours: Neighbours, fewest: int) -> Array:
-    """Give each text the number of its cluster. The tree is cut where they stand apart best."""
+def clusters(vectors: Array, neighbours: Neighbours, anchors: Array, fewest: int) -> Array:
+    """Give each text the number of its cluster.
+
+    The tree is cut where the clusters stand apart best, and are as broad as the anchors' topics.
+    """
     smooth = unit(neighbours.averaged(unit(neighbours.averaged(vectors))))
+    halfway = unit(vectors + smooth)  # smoothing makes any knot of texts look like a topic
     # Merging only along links keeps the cost linear. A chain through all texts joins the islands.
     links = neighbours.near + sparse.eye_array(len(vectors), k=1)
     axes = np.linalg.eigh(smooth.T @ smooth)[1][:, -_DIMENSIONS:]
@@ -49,13 +56,23 @@ def clusters(vectors: Array, neighbours: Neighbours, fewest: int) -> Array:
         return numbers
 
     def quality(count: int) -> float:
+        groups = cut(count)
         # Alone, the first favours knots of paraphrases, and the second a few broad topics.
-        return _silhouette(smooth, groups := cut(count)) + _modularity(neighbours, groups)
+        apart = 1.5 * _silhouette(halfway, groups) + _modularity(neighbours, groups)
+        return apart + 2 * _agreement(anchors, groups)
 
     most = np.clip(len(vectors) / _SMALLEST_MEAN_SIZE, 2, _MOST)
     counts = np.geomspace(np.clip(fewest, 2, most), most, _CUTS_TRIED).astype(int)
     best = max(np.unique(counts), key=quality)
-    return cut(best * np.interp(best, *_FINER))
+    return cut(best if fewest else best * np.interp(best, *_FINER))
+
+
+def _agreement(anchors: Array, groups: Array) -> float:
+    """Tell how well the clusters match the anchors' topics. One topic alone says nothing."""
+    topics, found = anchors[anchors != NOISE], groups[anchors != NOISE]
+    if not 1 < len(np.unique(topics)) < len(topics):
+        return 0
+    return float(adjusted_rand_score(topics, found))
 
 
 def _silhouette(vectors: Array, groups: Array) -> float:

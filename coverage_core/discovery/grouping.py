@@ -17,6 +17,7 @@ _CLUSTERS_PER_KNOWN = 1.3  # at least, so that a rare new topic does not hide in
 _STRAY = 0.3  # a new cluster may hold this much of its fair share of anchors, or of one topic's
 _FIT = 0.6  # of a cluster's usual similarity; below it, an anchor is only passing by
 _NEIGHBOURS_SAY = 0.3
+_TIGHT = 0.65  # how similar a text usually is to its group, where topics are narrow
 _CLAIMING = 3  # so many of one topic's examples make a cluster known, however large it is
 # Two groups' cosine, plus twice the share of one's links that lead to the other. A few texts are
 # always cut up, even if they have one topic, so their groups are joined more readily.
@@ -49,6 +50,7 @@ class Grouping:
         self._blended = vectors + _NEIGHBOURS_SAY * (self._neighbours.averaged(vectors) - vectors)
         # A topic can have several groups. Each of the known groups has its topic's number here.
         self._anchors, self._topic_of = anchors.copy(), list(range(topics))
+        self._least_similar = too_far
         groups = self._settle(self._start(), 3)
         for _ in range(_ROUNDS):
             thinned = self._thinned(groups)
@@ -63,15 +65,14 @@ class Grouping:
 
     def place(self, vectors: Array) -> Array:
         """Find the groups of texts that took no part."""
-        groups: Array = self._numbers[self._closest(vectors, self._centres)]
+        groups: Array = self._numbers[self._or_noise(*self._closest(vectors, self._centres))]
         return groups
 
     def _start(self) -> Array:
         if len(self._vectors) < SMALLEST or not self._vectors.any():
             return self._anchors
-        found = clusters(
-            self._vectors, self._neighbours, round(_CLUSTERS_PER_KNOWN * len(self._topic_of))
-        )
+        fewest = round(_CLUSTERS_PER_KNOWN * len(self._topic_of))
+        found = clusters(self._vectors, self._neighbours, self._anchors, fewest)
         anchored, size = self._anchors != NOISE, np.bincount(found)
         others = membership(np.where(self._examples, NOISE, found), len(size))
         sums = others @ self._vectors
@@ -95,15 +96,22 @@ class Grouping:
         """Take steps of k-means in which the anchors stay put."""
         for _ in range(steps):
             centres = self._centres_of(self._renumbered(groups))
-            closest = self._closest(self._blended, centres)
-            groups = np.where(self._anchors == NOISE, closest, self._anchors)
+            closest, similarity = self._closest(self._blended, centres)
+            # Where topics are broad, even their own texts lie far from the centre.
+            tightness = min(float(np.median(similarity)) / _TIGHT, 1)
+            self._least_similar = self._too_far * tightness**3
+            free = self._anchors == NOISE
+            groups = np.where(free, self._or_noise(closest, similarity), self._anchors)
         return self._renumbered(groups)
 
-    def _closest(self, vectors: Array, centres: Array) -> Array:
-        """Choose by the nearest centre or example. A text that is far from all is noise."""
+    def _closest(self, vectors: Array, centres: Array) -> tuple[Array, Array]:
+        """Return the group of each text's nearest centre or example, and how similar that is."""
         similarity = vectors @ np.vstack([centres, self._vectors[self._examples]]).T
         groups = np.r_[: len(centres), self._anchors[self._examples]][similarity.argmax(axis=1)]
-        return np.where(similarity.max(axis=1) >= self._too_far, groups, NOISE)
+        return groups, similarity.max(axis=1)
+
+    def _or_noise(self, groups: Array, similarity: Array) -> Array:
+        return np.where(similarity > self._least_similar, groups, NOISE)
 
     def _thinned(self, groups: Array) -> Array:
         """Join new groups to their twins and give up loose ones, but never two neighbours."""
@@ -127,13 +135,18 @@ class Grouping:
         cohesion = np.maximum((np.square(sums).sum(axis=1) - sizes) / pairs, 0.01)
         topics = sums / (np.maximum(sizes, 1) * np.sqrt(cohesion))[:, None]  # cleared of chance
         links = members @ self._neighbours.near
-        shares = (links @ members.T).toarray() / np.maximum(links.sum(axis=1), 1e-6)[:, None]
+        totals = np.maximum(links.sum(axis=1), 1e-6)
+        shares = (links @ members.T).toarray() / totals[:, None]
         likeness = topics @ topics.T * np.outer(sizes > 1, sizes > 1) + 2 * shares
         np.fill_diagonal(likeness, -1)
         bar = _FIRM
-        if known := len(self._topic_of):  # beside a large known group, it may be a splinter of it
-            beside = sizes[likeness[:, :known].argmax(axis=1)]
-            bar = _FIRM_BESIDE_KNOWN + _PER_SIZE * np.log(beside.clip(1, 150) / 20)
+        if known := len(self._topic_of):
+            # Beside a large known group, it may be a splinter of it.
+            beside = likeness[:, :known].argmax(axis=1)
+            bar = _FIRM_BESIDE_KNOWN + _PER_SIZE * np.log(sizes[beside].clip(1, 150) / 20)
+            # A splinter would have its share of neighbours whose calls show a skill.
+            called = (self._anchors != NOISE) & ~self._examples
+            bar -= 2 * (called.mean() - links @ called / totals)
         firmness = shares.diagonal() + 0.3 * (cohesion - 0.45) - bar  # chatter has little cohesion
         return likeness, np.where(sizes < SMALLEST, -1, firmness)
 

@@ -21,10 +21,12 @@ from coverage_core.ingest.masking import MASK
 _MOST_PHRASES = 5
 _PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
 _CLAUSE_END = re.compile(
-    rf"{MASK.pattern}|[^\w'’ /&.-]|\.(?!\d)|[a-zA-Z_]*\d{{3,}}[a-zA-Z\d_]*| - "
+    rf"{MASK.pattern}|[^\w'’ /&.$€£-]|\.(?!\d)|[a-zA-Z_]*\d{{3,}}[a-zA-Z\d_]*| - "
+    r"|\b(?=[A-Z]*\d)(?=\d*[A-Z])[A-Z\d]{5,}\b"  # such as a booking code
     "|是?[吗呢啊呀吧嘛]|(?<![什怎多])么"
 )
-_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+(?:['’-][^\W_{UNSPACED}]+)*")
+_WORD = re.compile(rf"[{UNSPACED}]|[$€£]?[^\W_{UNSPACED}]+(?:['’.-][^\W_{UNSPACED}]+)*")
+_PAIR = re.compile(f"(?=([{UNSPACED}]{{2}}))")
 _COURTESY = re.compile(
     r"""(?:(?:hi|hello|hey|please|and|also|so|but|(?:can|could|would)\ you|help\ me|tell\ me
     |i(?:['’]d|\ would)?\ (?:like|want|need)\ to(?:\ know)?|(?:i\ )?(?:think|believe)
@@ -36,6 +38,7 @@ _COURTESY = re.compile(
 _MOST_WORDS = 8  # of a name; two Chinese characters count as one
 _PER_WORD = 0.05  # what a word costs, where one that all the queries hold earns 1
 _PECULIAR = 0.2  # a word that fewer of them hold than this costs the difference too
+_RARE_PAIR = 0.05
 _CUT = 0.15  # what it costs to start or end in the middle of a clause
 _MOST_NAMED = 60
 _SECONDS_TO_NAME = 60
@@ -66,6 +69,7 @@ def named_by_model(
 def names_for(queries: Sequence[str]) -> Iterator[str]:
     """Yield parts of the queries, the best name first: short, with the words that most share."""
     holders = Counter(stem for query in queries for stem in set(_stems(query)) if stem)
+    pairs = Counter(pair for query in queries for pair in set(_PAIR.findall(query)))
     scores: dict[str, float] = {}
     for clause in dict.fromkeys(c for query in queries[:40] for c in _clauses(query)):
         words, stems = list(_WORD.finditer(clause)), _stems(clause)
@@ -81,6 +85,8 @@ def names_for(queries: Sequence[str]) -> Iterator[str]:
             score = size * (sum(earned) - _PECULIAR * len(earned) - _PER_WORD * (end - start))
             score -= _CUT * ((start > 0) + (end < len(stems)) + 2 * ((end - start) * size < 2))
             name = clause[words[start].start() : words[end - 1].end()]
+            # The names of places are made of common characters, but in rare pairs.
+            score -= _RARE_PAIR * sum(pairs[p] < len(queries) / 10 for p in _PAIR.findall(name))
             scores[name] = max(score if earned else -9, scores.get(name, -9))
     for name in sorted(scores, key=lambda name: (-round(scores[name], 6), name)):
         yield name[0].upper() + name[1:]

@@ -66,7 +66,7 @@ def _terms(text: str) -> list[str]:
 class Space:
     """A space is fitted to the texts in `sample`. What they all have in common is taken off.
 
-    A text that is less similar to a topic than `too_far` is not about it.
+    A text that is less similar to a narrow topic than `too_far` is not about it.
     """
 
     def __init__(

@@ -1,6 +1,7 @@
 """Floors under accuracy, on parts of public labelled sets that are small enough for every run."""
 
 import csv
+import random
 from collections import Counter, defaultdict
 
 import pytest
@@ -11,13 +12,13 @@ pytest.importorskip("onnxruntime", reason="the default model needs it, and it ha
 
 @pytest.fixture
 def labelled(real_data):
-    def read(name, every, each):
+    def read(name, every, each, first=0):
         """Return some queries of one label in `every`."""
         groups = defaultdict(list)
         with (real_data / f"intents/{name}.csv").open(encoding="utf-8") as file:
             for row in csv.DictReader(file):
                 groups[row["label"]].append(row["query"])
-        labels = sorted(groups.keys() - {"oos", "general_thank"})[::every]
+        labels = sorted(groups.keys() - {"oos", "general_thank"})[first::every]
         return {f"K{number}": groups[label][:each] for number, label in enumerate(labels)}
 
     return read
@@ -33,18 +34,43 @@ def write_map(write, examples):
 
 
 @pytest.mark.parametrize(
-    ("name", "every", "model", "floor"),
-    [("banking77", 4, "english", 0.75), ("crosswoz", 3, "multilingual", 0.75)],
+    ("name", "every", "parts", "model", "floor"),
+    [("banking77", 4, 4, "english", 0.78), ("crosswoz", 3, 1, "multilingual", 0.75)],
 )
-def test_clusters(discover, labelled, name, every, model, floor):
-    rows = pairs(labelled(name, every, 25))
-    found = discover([query for _, query in rows])
-    together = Counter((a, b["candidate"]) for (a, _), b in zip(rows, found["rows"], strict=True))
-    right, used = 0, {""}
-    for pair, count in together.most_common():  # each label and each candidate is paired once
-        if used.isdisjoint(pair):
-            right, used = right + count, used | set(pair)
-    assert found["model"] == model and right / len(rows) >= floor
+def test_clusters(discover, labelled, name, every, parts, model, floor):
+    """One part alone can be several points off, so English takes the mean of four."""
+    right = total = 0
+    for first in range(parts):
+        rows = pairs(labelled(name, every, 25, first))
+        found = discover([query for _, query in rows])
+        assert found["model"] == model
+        fates = zip(rows, found["rows"], strict=True)
+        together, used = Counter((label, row["candidate"]) for (label, _), row in fates), {""}
+        for pair, count in together.most_common():  # each label and each candidate is paired once
+            if used.isdisjoint(pair):
+                right, used = right + count, used | set(pair)
+        total += len(rows)
+    assert right / total >= floor
+
+
+def test_a_broad_skill_keeps_its_queries(discover, real_data, write):
+    broad = {
+        "car": "gas gas_type mpg oil_change_when tire_pressure tire_change jump_start",
+        "food": "recipe calories cook_time food_last meal_suggestion ingredients_list",
+        "bank": "balance transfer pay_bill routing spending_history interest_rate",
+        "trip": "book_flight book_hotel carry_on flight_status travel_alert lost_luggage",
+        "work": "pto_request pto_balance payday income w2 taxes",
+    }
+    with (real_data / "intents/clinc150.csv").open(encoding="utf-8") as file:
+        table = list(csv.DictReader(file))
+    groups = {k: [r["query"] for r in table if r["label"] in v.split()] for k, v in broad.items()}
+    for some in groups.values():
+        random.Random(0).shuffle(some)
+    write_map(write, {skill: some[:5] for skill, some in groups.items()})
+    rows = pairs({skill: some[5:] for skill, some in groups.items()})
+    found = discover([query for _, query in rows])["rows"]
+    right = [row["skill"] == skill for (skill, _), row in zip(rows, found, strict=True)]
+    assert sum(right) >= 0.62 * len(right)
 
 
 def test_missing_and_known_skills(discover, labelled, write):

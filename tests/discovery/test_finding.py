@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from coverage_core.discovery import models, requests, sorting
 from coverage_core.discovery.decisions import fate_of, knowledge_of, summarise
+from coverage_core.discovery.naming import names_for
 from coverage_core.discovery.requests import Request, Traffic
 from coverage_core.discovery.turns import asking_turns, gist
 from coverage_core.skillmap.model import SkillMap
@@ -75,6 +76,19 @@ def test_a_name_is_a_short_phrase_that_a_user_wrote(discover, queries, chinese):
         names = [candidate["name"].lower() for candidate in discover(texts)["candidates"]]
         assert names and all(2 <= len(name.split()) <= 8 or not name.isascii() for name in names)
         assert all(any(name in text.lower() for text in texts) for name in names)
+
+
+@pytest.mark.parametrize(
+    ("texts", "name"),
+    [
+        (["Cancel reservation SI5UKW"] * 2, "Cancel reservation"),
+        (["$1 fee on my statement"] * 2, "$1 fee on my statement"),
+        (["2.5小时的景点"] * 2, "2.5小时的景点"),
+    ],
+)
+def test_a_name_has_no_code_and_no_part_of_a_number(texts, name):
+    names = list(names_for(texts))[:-1]
+    assert names[0] == name and not any(other[0] in "15" for other in names)
 
 
 def test_order_and_cache_change_nothing(discover, queries, monkeypatch):
