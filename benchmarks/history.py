@@ -42,6 +42,10 @@ def run(bench: Bench) -> None:
     bench.skillcov("report, Markdown", "report", "--format", "markdown", *where)
     bench.skillcov("demand, first time", "demand", *where)
     bench.skillcov("demand", "demand", *where)
+    day = bench.folder / "day.parquet"
+    _write_traffic(day, 50 * bench.scale, 12_000 * bench.scale, bench.seed + 1, days=1)
+    bench.skillcov("a further day of traffic", "ingest", day, "--production", *where)
+    bench.skillcov("demand after that", "demand", *where)
     bench.skillcov("report, HTML", "report", "-o", "pack.html", *where)
     bench.skillcov("report, xlsx", "report", "-o", "pack.xlsx", *where)
     _time_library(bench, project)
@@ -162,19 +166,21 @@ def _records(
             )
 
 
-def _write_traffic(path: Path, skills: int, calls: int, seed: int) -> None:
+def _write_traffic(
+    path: Path, skills: int, calls: int, seed: int, days: int = PRODUCTION_DAYS
+) -> None:
     """Four calls a request, with skewed demand. One request in twenty uses no mapped tool."""
     import duckdb
 
-    first = FIRST_DAY + (RUNS - PRODUCTION_DAYS) * DAY
+    first = FIRST_DAY + (RUNS - days) * DAY
     duckdb.execute("SET enable_progress_bar = false").execute(
         f"""COPY (
-            SELECT md5(request::VARCHAR) AS trace_id,
+            SELECT md5(request || '-{seed}') AS trace_id,
                 CASE WHEN i % 4 IN (1, 3) AND hash(request, 1, {seed}) % 20 > 0
                     THEN verb || '_item' || skill // 10 ELSE 'think' END AS tool,
                 json_object('id', hash(request, 2) % 1000000, 'count', hash(i) % 8) AS args,
                 CASE WHEN hash(i, 3, {seed}) % 50 = 0 THEN 'error' ELSE 'ok' END AS status,
-                make_timestamp(({first} + i * {PRODUCTION_DAYS * DAY} // {calls}) * 1000000)
+                make_timestamp(({first} + i * {days * DAY} // {calls}) * 1000000)
                     AS timestamp,
                 'Can you ' || verb || ' order ' || hash(request, 2) % 1000000 || '?' AS query
             FROM (

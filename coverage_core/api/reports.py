@@ -35,7 +35,7 @@ from coverage_core.review.tallies import Tally
 from coverage_core.sharing.locations import is_location
 from coverage_core.sharing.repository import default_branch
 from coverage_core.skillmap.model import SkillMap
-from coverage_core.store.cache import cached
+from coverage_core.store.cache import MemoryCache, cached
 from coverage_core.store.facts import Facts, load_facts, load_facts_bearing_on
 from coverage_core.store.runs import Run, pick_run
 from coverage_core.store.traffic import week_of
@@ -200,13 +200,16 @@ class Reporting(ProjectBase):
         Each run is taken under its own map, as the gate took it.
         """
         runs = self.runs()
-        main_line = self.main_line(runs)
+        main_line, tallies = self.main_line(runs), MemoryCache()  # steps share most of their runs
+
+        def tally(run: Run) -> Tally:
+            return tallies.get(run.run_id, lambda: self.tally(run))
 
         def judge(old: Run, new: Run) -> dict[str, Certainty]:
             parts = [[old, new], *recent_runs(runs, main_line, _heading(old), _heading(new))]
 
             def compute() -> dict[str, Certainty]:
-                (before, after), *recent = (list(map(self.tally, part)) for part in parts)
+                (before, after), *recent = (list(map(tally, part)) for part in parts)
                 return Chance(before, after, Recent(*recent)).of_figures()
 
             keys = [list(map(self._tally_key, part)) for part in parts]

@@ -1,5 +1,6 @@
 """`skillcov ingest`."""
 
+import os
 from typing import Annotated
 
 from typer import Argument, Option
@@ -26,6 +27,7 @@ def ingest(
     lang: options.Language = None,
 ) -> None:
     """Store logs and test results. Formats are recognised by content."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own holds 35 MB more
     from coverage_core.outputs.ingests import file_lines, note_lines, outcome_lines
 
     project = open_project(map_path, db)

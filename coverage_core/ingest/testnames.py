@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable
 from fnmatch import translate
+from functools import lru_cache
 
 _FILE_SUFFIX = re.compile(r"\.py(?=::)")
 _SEPARATOR = re.compile(r"::|[/\\]")
 _WILDCARD = re.compile(r"\[.*\]|[^\w-]|py")
 
 
+@lru_cache(maxsize=50_000)  # Every comparison of runs spells the same tests again.
 def canonical(test_id: str) -> str:
     """Spell a test id so that `tests/test_a.py::test_c` and `tests.test_a::test_c` agree."""
     return _dotted(test_id) if "::" in test_id else test_id

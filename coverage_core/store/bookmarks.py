@@ -4,6 +4,7 @@ Bookmarks lie in the cache, which is emptied when data is deleted. Without one, 
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
@@ -11,6 +12,7 @@ from msgspec import Struct
 from coverage_core.ingest.masking import Masker
 from coverage_core.ingest.source import Reading
 from coverage_core.ingest.table.arrays import Vector
+from coverage_core.ingest.table.datasets import partition_values
 from coverage_core.store.cache import code_digest, read_slot, write_slot
 from coverage_core.store.database import Store
 from coverage_core.store.runs import PRODUCTION, list_sources
@@ -32,10 +34,11 @@ def pairs_in(packed: bytes) -> Vector:
 
 @dataclass(frozen=True)
 class Bookmarks:
-    """The bookmarks of one store. A log is known by its name and by how it begins."""
+    """The bookmarks of one store. A log is known by how it begins."""
 
     store: Store
     masker: Masker
+    by_name: bool  # With --at, another name says that a file is no copy of an earlier one.
 
     def find(self, reading: Reading) -> Bookmark:
         """Return a log's bookmark, or an empty one."""
@@ -52,6 +55,7 @@ class Bookmarks:
     def _place(self, reading: Reading) -> tuple[str, str]:
         """The key names all else that decides what a log's lines become."""
         source, code = reading.source, code_digest(leaving_out=())
-        chosen = source.name, str(source.options.zone), sorted(source.options.columns.items())
+        name = source.name if self.by_name else partition_values(Path(source.name))
+        chosen = name, str(source.options.zone), sorted(source.options.columns.items())
         key = f"{code} {reading.format} {self.masker.settings} {chosen}"
         return f"log-{reading.stretches[0].digest[:32]}", key

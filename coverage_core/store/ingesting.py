@@ -72,7 +72,7 @@ def store_readings(
 ) -> Ingested:
     """Mask and store all the readings or, after an error, none of them."""
     masker = masker_for(store, skill_map)
-    bookmarks = Bookmarks(store, masker)
+    bookmarks = Bookmarks(store, masker, by_name=to.at is not None)
     open_ends = None
     if to.production:
         with store.reading() as db:

@@ -121,6 +121,7 @@ class LongLog:
         old, sizes = pairs_in(self._earlier.mentions), pairs_in(self._earlier.sizes)
         stands = self._is_done[stretch_of(old)] & (old[:, 1] < self.reading.stretches[-1].end)
         changed = np.concatenate([new[:, 0], old[~stands, 0]])
+        changed = changed if len(old) else _NONE  # which spares sorting the keys of a new log
         self._unchanged = sizes[~np.isin(sizes[:, 0], changed)]
         self._mentions = every = np.concatenate([old[stands], new])
         again = old[stands & np.isin(old[:, 0], changed), 0]

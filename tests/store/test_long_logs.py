@@ -179,6 +179,17 @@ def test_only_the_new_part_is_read(read, make, spell):
     assert 1 <= len(read) <= 2
 
 
+@pytest.mark.parametrize(("days", "traces"), [((None, None), 150), ((1, 2), 300)])
+def test_a_copy_under_another_name_is_new_only_with_its_own_time(read, write, days, traces):
+    records = [row | {"trace_id": row["trace_id"][:8]} for row in rows(random.Random(1))]
+    for name, day, end in zip("ab", days, (-1, None), strict=True):
+        read.clear()
+        at = day and f"2026-01-0{day}"
+        Project().ingest(write(f"{name}.jsonl", records[:end]), production=True, at=at)
+    assert len(Project().sql("FROM traces")) == traces
+    assert (len(read) <= 2) == (traces == 150)
+
+
 def test_a_pruned_log_is_read_again(agrees):
     text = text_of(spans(random.Random(1)))
     agrees([text[:-9_000], text[:-9_000], text], prune=True)
