@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
+from coverage_core.coverage.report import TestResult
 from coverage_core.review.significance import SIGNIFICANCE, Comparison, Counts, beyond_chance
 from coverage_core.review.tallies import Tally, TestPairs
 from coverage_core.settings import UNCOMMITTED
@@ -48,9 +50,15 @@ class _Run:
     """This is a tally with its tests keyed as in the run that is being judged."""
 
     def __init__(self, tally: Tally, judged: Tally) -> None:
-        self.tally = tally
-        self.tests = TestPairs(tally.tests, judged.tests).old
-        self._keys = {test.test_id: key for key, test in self.tests.items()}
+        self.tally, self._judged = tally, judged
+
+    @cached_property
+    def tests(self) -> dict[str, TestResult]:
+        return TestPairs(self.tally.tests, self._judged.tests).old
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        return {test.test_id: key for key, test in self.tests.items()}
 
     def verifies(self, tag: str) -> bool:
         return tag in self.tally.targets and self.tally.targets[tag].verified
@@ -193,11 +201,15 @@ class Chance:
             return {}
         earlier = [_Run(tally, self._run.tally) for tally in self._recent.main_line]
         line = [*sorted([*earlier, self._baseline], key=lambda run: run.tally.time), self._run]
+        # Only a loss that has lasted until this run can be part of a slide.
+        lost_at: dict[int, list[str]] = defaultdict(list)
+        for tag in filterfalse(self._run.verifies, self._run.tally.targets):
+            last = max((place for place, run in enumerate(line) if run.verifies(tag)), default=-1)
+            lost_at[last + 1].append(tag)
         excused: set[str] = set()
         for end in range(1, len(line) - 1):
-            step = self._step(line[end - 1], line[end])
-            excused |= {tag for tag, shift in step.items() if shift.certainty == "noise"}
-            excused = {tag for tag in excused if not line[end].verifies(tag)}
+            step = self._step(line[end - 1], line[end]) if lost_at[end] else {}
+            excused |= {tag for tag in step.keys() & lost_at[end] if step[tag].certainty == "noise"}
             excused -= _slid(excused, line[: end + 1]).keys()
         return _slid({tag for tag in (*excused, *drops) if not self._run.verifies(tag)}, line)
 
