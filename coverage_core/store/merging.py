@@ -21,6 +21,7 @@ from coverage_core.store.runs import SourceFile
 PLACED = "unnamed-"  # then the id of the first file of its log, and its place in that log
 TIMED = f"{UNNAMED}@"  # then its time in milliseconds
 _BYTES_AT_ONCE = 8 * 2**20
+_TRACES_AT_ONCE = 500_000  # DuckDB would join more of them on disk, which is slow
 _LONG_SESSION = 5_000  # calls
 _RIVALS = 200  # how many traces of one name, or logs without ids, a new one is compared with
 
@@ -78,22 +79,25 @@ class Merger:
     def __init__(self, db: Connection, run_id: int, first_source: int) -> None:
         """The staged tables number their files from 0, and the store from `first_source`."""
         self._db, self._run_id, self._first = db, run_id, first_source
-        in_store = f"SELECT * REPLACE (source_id + {first_source} AS source_id)"
+        self._in_store = f"SELECT * REPLACE (source_id + {first_source} AS source_id)"
         db.execute(f"""
             CREATE TEMP VIEW all_traces AS
-            {in_store} FROM new_traces UNION ALL BY NAME
+            {self._in_store} FROM new_traces UNION ALL BY NAME
             SELECT * REPLACE (
                 coalesce(logged_id, trace_id) AS logged_id,
                 CASE WHEN undated THEN NULL ELSE started END AS started
             ), -1 - rowid AS part, CASE WHEN undated THEN started END AS ingested
-            FROM stored_traces WHERE run_id = {run_id};
+            FROM stored_traces WHERE run_id = {run_id}""")
+        self._view_calls_of("stored_traces")
 
-            CREATE TEMP VIEW all_calls AS
-            {in_store} FROM new_calls UNION ALL BY NAME
+    def _view_calls_of(self, traces: str) -> None:
+        """Let `all_calls` show the staged calls, and those of some stored traces."""
+        self._db.execute(f"""
+            CREATE OR REPLACE TEMP VIEW all_calls AS
+            {self._in_store} FROM new_calls UNION ALL BY NAME
             SELECT c.*, -1 - t.rowid AS part
-            FROM stored_calls c JOIN stored_traces t USING (run_id, trace_id)
-            WHERE run_id = {run_id}
-        """)
+            FROM stored_calls c JOIN {traces} t USING (run_id, trace_id)
+            WHERE run_id = {self._run_id}""")
 
     def name_the_unnamed(
         self, sources: Mapping[int, SourceFile], judged: Sequence[int]
@@ -225,6 +229,9 @@ class Merger:
             WHERE several OR bunch IN (SELECT bunch FROM near WHERE side = 0)""")
         if not count(db, "rivals"):
             return False
+        db.execute("""CREATE TEMP TABLE stored_rivals AS SELECT rowid AS rowid, run_id, trace_id
+            FROM stored_traces WHERE -1 - rowid IN (SELECT part FROM rivals)""")
+        self._view_calls_of("stored_rivals")
         if apart is None:
             db.execute(f"""
                 CREATE TEMP TABLE unchanged AS SELECT part FROM rivals SEMI JOIN (
@@ -292,12 +299,15 @@ class Merger:
             ), started IS NULL AS undated FROM new_traces LEFT JOIN renames USING (part);
 
             INSERT INTO stored_traces BY NAME
-            SELECT * EXCLUDE (part), {self._run_id} AS run_id FROM landing ORDER BY part;
-
-            INSERT INTO stored_calls BY NAME
-            SELECT c.* EXCLUDE (part) REPLACE (c.{source} AS source_id),
-                trace_id, {self._run_id} AS run_id
-            FROM new_calls c JOIN landing USING (part)""")
+            SELECT * EXCLUDE (part), {self._run_id} AS run_id FROM landing ORDER BY part""")
+        [(last,)] = self._db.execute("SELECT coalesce(max(part), 0) FROM new_traces").fetchall()
+        for first in range(0, last + 1, _TRACES_AT_ONCE):
+            self._db.execute(f"""
+                INSERT INTO stored_calls BY NAME
+                SELECT c.* EXCLUDE (part) REPLACE (c.{source} AS source_id),
+                    trace_id, {self._run_id} AS run_id
+                FROM new_calls c JOIN landing USING (part)
+                WHERE part BETWEEN {first} AND {first + _TRACES_AT_ONCE - 1}""")
         return count(self._db, "new_traces")
 
     def _rewrite(self, traces: list[Part]) -> None:
