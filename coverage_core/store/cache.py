@@ -58,7 +58,7 @@ def cached(store: Store, key: str, kind: type[Value], compute: Callable[[], Valu
     """Keep a small value on disk. A missing or damaged entry is computed again."""
     if store.cache_folder is None:
         return compute()
-    name = hashlib.sha256(f"{code_digest(_NOT_JUDGING)} {key}".encode()).hexdigest()[:32]
+    name = _digest(f"{code_digest(_NOT_JUDGING)} {key}")[:32]
     path = store.cache_folder / f"{name}.json"
     with suppress(OSError, ValueError):
         return msgspec.json.decode(path.read_bytes(), type=kind, dec_hook=_fraction)
@@ -76,7 +76,7 @@ def read_slot(store: Store, name: str, key: str, kind: type[Value]) -> Value | N
     with suppress(OSError, ValueError):
         if store.cache_folder:
             kept, _, content = (store.cache_folder / f"{name}.slot").read_bytes().partition(b"\n")
-            if kept == _digest(key):
+            if kept == _digest(key).encode():
                 return msgspec.json.decode(content, type=kind, dec_hook=_fraction)
     return None
 
@@ -85,12 +85,12 @@ def write_slot(store: Store, name: str, key: str, value: object) -> None:
     """Keep a large value in place of the last one of this name."""
     with suppress(OSError):  # a read-only folder only costs time
         if store.cache_folder:
-            content = _digest(key) + b"\n" + msgspec.json.encode(value, enc_hook=str)
+            content = f"{_digest(key)}\n".encode() + msgspec.json.encode(value, enc_hook=str)
             write_whole(store.cache_folder / f"{name}.slot", content)
 
 
-def _digest(key: str) -> bytes:
-    return hashlib.sha256(key.encode()).hexdigest().encode()
+def _digest(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()
 
 
 def _fraction(kind: type, text: str) -> Fraction:

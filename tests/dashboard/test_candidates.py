@@ -5,14 +5,19 @@ from coverage_core import Project
 from coverage_core.coverage.figures import percent_text
 
 
+def begin_to_accept(page, url, settle):
+    main = page.locator(".stMain")
+    page.goto(f"{url}/candidates?model=offline")
+    expect(main.locator(".scatterlayer .point").first).to_be_visible()
+    settle(page)
+    main.get_by_role("button", name="Accept").click()
+
+
 def test_an_accepted_candidate_is_an_untested_skill(demo, tmp_path, serve, page, settle):
     before, text_before = demo.report(), demo.map_path.read_text(encoding="utf-8")
     main = page.locator(".stMain")
     with serve(tmp_path) as (url, _):
-        page.goto(f"{url}/candidates?model=offline")
-        expect(main.locator(".scatterlayer .point").first).to_be_visible()
-        settle(page)
-        main.get_by_role("button", name="Accept").click()
+        begin_to_accept(page, url, settle)
         page.get_by_role("textbox", name="Id").fill("newcomer")
         page.get_by_role("textbox", name="Name").fill("A new skill")
         page.get_by_role("button", name="Add to the map").click()
@@ -33,10 +38,7 @@ def test_an_accepted_candidate_is_an_untested_skill(demo, tmp_path, serve, page,
 def test_an_accept_after_a_colleague_s_decision_is_answered(demo, tmp_path, serve, page, settle):
     main, before = page.locator(".stMain"), demo.map_path.read_bytes()
     with serve(tmp_path) as (url, _):
-        page.goto(f"{url}/candidates?model=offline")
-        expect(main.locator(".scatterlayer .point").first).to_be_visible()
-        settle(page)
-        main.get_by_role("button", name="Accept").click()
+        begin_to_accept(page, url, settle)
         page.get_by_role("textbox", name="Name").fill("My own words")
         demo.dismiss_candidate(demo.discover(model="offline").candidates[0])
         page.get_by_role("button", name="Add to the map").click()
