@@ -21,7 +21,8 @@ from coverage_core.skillmap.model import SkillMap
 from coverage_core.skillmap.yaml_document import parse_yaml
 from coverage_core.store.database import require_writable
 from coverage_core.store.runs import Run
-from coverage_core.store.usage import offered_tools, outline_of_run, tools_called
+from coverage_core.store.traces import tools_called
+from coverage_core.store.usage import offered_tools, outline_of_run
 
 if TYPE_CHECKING:
     from coverage_core.skillmap.drafting.draft import Draft

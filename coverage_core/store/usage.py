@@ -16,12 +16,6 @@ def tools_used(db: Connection) -> list[str]:
     return [tool for (tool,) in stream(db, "SELECT DISTINCT tool FROM stored_calls ORDER BY 1")]
 
 
-def tools_called(db: Connection, run_id: int) -> list[str]:
-    """Return the tools, hand-offs and loaded skills of one run."""
-    query = "SELECT DISTINCT tool FROM stored_calls WHERE run_id = ?"
-    return [tool for (tool,) in stream(db, query, run_id)]
-
-
 def offered_tools(db: Connection, run_id: int) -> list[Offer]:
     """Return the tools that were offered to the model in a run, by name."""
     query = """SELECT offer.name, max(offer.description) FROM (
